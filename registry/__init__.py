@@ -1,0 +1,1 @@
+"""The Pinledger service: a Django project and its one app."""

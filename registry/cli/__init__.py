@@ -1,0 +1,42 @@
+"""The `pinledger` command. Each subcommand's module is imported only when it is used."""
+
+from importlib import import_module
+
+import click
+
+_MODULES = {
+    "serve": "services",
+    "web": "services",
+    "worker": "services",
+    "beat": "services",
+    "migrate": "services",
+    "demo": "services",
+    "user": "accounts",
+    "token": "accounts",
+    "suspend": "servers",
+    "probe": "probe",
+    "hash": "files",
+    "lint": "files",
+}
+
+
+class BadInput(click.ClickException):
+    exit_code = 2
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            return None
+        module = import_module(f"registry.cli.{_MODULES[cmd_name]}")
+        command: click.Command = getattr(module, f"{cmd_name}_command")
+        return command
+
+
+@click.group("pinledger", cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="pinledger")
+def main() -> None:
+    """A private MCP registry where an approval covers exactly the text that was reviewed."""
