@@ -1,0 +1,286 @@
+"""What differs between two descriptors: by item, by field and by word."""
+
+import re
+from collections import Counter, defaultdict, deque
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Literal, TypeAlias
+
+from rapidfuzz.distance import Indel, Levenshtein
+
+from scanning.descriptor import KINDS, Descriptor, Item, Kind
+from scanning.jsonvalue import Json, JsonObject, canonical
+from scanning.paths import Path, format_path
+
+Verb: TypeAlias = Literal["added", "removed", "changed"]
+
+
+@dataclass(frozen=True, slots=True)
+class FieldChange:
+    path: Path  # within the item; a removed array element has its old position
+    change: Verb
+    before: Json
+    after: Json
+
+    def to_json(self) -> JsonObject:
+        path = format_path(self.path)
+        return {"path": path, "change": self.change, "before": self.before, "after": self.after}
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    kind: Literal["instructions"] | Kind
+    name: str | None
+    change: Verb
+    before: Json
+    after: Json
+    index: int | None  # position in the new list of that kind
+    fields: tuple[FieldChange, ...]  # an added or removed item has one, with the empty path
+
+    def to_json(self) -> JsonObject:
+        fields = [field.to_json() for field in self.fields]
+        return {"kind": self.kind, "name": self.name, "change": self.change, "fields": fields}
+
+
+@dataclass(frozen=True, slots=True)
+class Segment:
+    op: Literal["same", "removed", "added"]
+    text: str
+
+
+def diff(old: Descriptor, new: Descriptor) -> list[Change]:
+    """Compares exactly what is hashed, so it is empty if and only if the digests are equal."""
+    changes = []
+    if old.instructions_hash != new.instructions_hash:
+        before, after = old.instructions, new.instructions
+        verb: Verb = "added" if before is None else "removed" if after is None else "changed"
+        changes.append(_change("instructions", None, verb, before, after, None))
+    for kind in KINDS:
+        changes += _item_changes(old.of_kind(kind), new.of_kind(kind))
+    return changes
+
+
+def _change(
+    kind: Literal["instructions"] | Kind,
+    name: str | None,
+    verb: Verb,
+    before: Json,
+    after: Json,
+    index: int | None,
+) -> Change:
+    fields = (
+        _field_changes(before, after, ()) if verb == "changed" else [FieldChange((), verb, before, after)]
+    )
+    return Change(kind, name, verb, before, after, index, tuple(fields))
+
+
+def _item_changes(old: list[Item], new: list[Item]) -> Iterator[Change]:
+    # Equal items pair off first, so that a twin with the same name shows as added and not as an edit.
+    gone: defaultdict[str | None, deque[Item]] = defaultdict(deque)
+    for _, item in _surplus(old, new):
+        gone[item.name].append(item)
+    for index, item in _surplus(new, old):
+        if item.name is not None and gone.get(item.name):
+            before = gone[item.name].popleft().hashed_form
+            yield _change(item.kind, item.name, "changed", before, item.hashed_form, index)
+        else:
+            yield _change(item.kind, item.name, "added", None, item.hashed_form, index)
+    for items in gone.values():
+        for item in items:
+            yield _change(item.kind, item.name, "removed", item.hashed_form, None, None)
+
+
+def _surplus(items: list[Item], others: list[Item]) -> Iterator[tuple[int, Item]]:
+    available = Counter(item.hash for item in others)
+    for index, item in enumerate(items):
+        available[item.hash] -= 1
+        if available[item.hash] < 0:
+            yield index, item
+
+
+def _field_changes(before: Json, after: Json, path: Path) -> Iterator[FieldChange]:
+    if isinstance(before, dict) and isinstance(after, dict):
+        for key, value in after.items():
+            if key in before:
+                yield from _field_changes(before[key], value, (*path, key))
+            else:
+                yield FieldChange((*path, key), "added", None, value)
+        for key, value in before.items():
+            if key not in after:
+                yield FieldChange((*path, key), "removed", value, None)
+    elif isinstance(before, list) and isinstance(after, list):
+        yield from _element_changes(before, after, path)
+    elif canonical(before) != canonical(after):  # unlike ==, this tells true from 1
+        yield FieldChange(path, "changed", before, after)
+
+
+def _element_changes(before: list[Json], after: list[Json], path: Path) -> Iterator[FieldChange]:
+    for same, old, new in _align(list(map(canonical, before)), list(map(canonical, after))):
+        if same:
+            continue
+        for old_index, new_index in zip(old, new, strict=False):
+            yield from _field_changes(before[old_index], after[new_index], (*path, new_index))
+        for index in old[len(new) :]:
+            yield FieldChange((*path, index), "removed", before[index], None)
+        for index in new[len(old) :]:
+            yield FieldChange((*path, index), "added", None, after[index])
+
+
+# Work limits for one alignment, in cells of the edit matrix, of which 64 are computed at a time.
+_FULL_MATRIX_CELLS = 10**8
+_BAND_CELLS = 10**9
+
+
+def _align(before: Sequence[Hashable], after: Sequence[Hashable]) -> Iterator[tuple[bool, range, range]]:
+    """Alternating equal and unequal stretches. Long sequences with little in common are one unequal stretch."""
+    numbers: dict[Hashable, int] = {}  # rapidfuzz would compare other objects by their hash alone
+    old, new = ([numbers.setdefault(piece, len(numbers)) for piece in side] for side in (before, after))
+    if len(old) * len(new) <= _FULL_MATRIX_CELLS:
+        opcodes = Indel.opcodes(old, new)
+    else:
+        band = _BAND_CELLS // max(len(old), len(new))
+        distance = Levenshtein.distance(old, new, score_cutoff=band)
+        if distance > band:
+            yield False, range(len(old)), range(len(new))
+            return
+        opcodes = Levenshtein.opcodes(old, new, score_hint=distance)
+    for same, group in groupby(opcodes, key=lambda opcode: opcode.tag == "equal"):
+        run = list(group)
+        yield same, range(run[0].src_start, run[-1].src_end), range(run[0].dest_start, run[-1].dest_end)
+
+
+# Chinese and Japanese have no spaces, so each of their characters is a word.
+_WORD = re.compile(r"[^\W\u3040-\u30ff\u3400-\u9fff]+|\s+|.", re.DOTALL)
+_SENTENCE = re.compile(r".{1,500}?(?:[.\n\u3002]\s*|\Z)|.{1,500}\S{0,100}", re.DOTALL)
+_WORDS_AT_ONCE = 30_000  # characters, both sides together
+_WORDS_IN_ALL = 500_000
+
+_Stretch: TypeAlias = tuple[str, str]  # before and after; equal where nothing changed
+
+
+def word_diff(before: str, after: str) -> list[Segment]:
+    """The segments other than `added` join to `before`, and those other than `removed` to `after`."""
+    segments = []
+    for same, group in groupby(_absorb_scraps(_stretches(before, after)), key=lambda s: s[0] == s[1]):
+        old, new = map("".join, zip(*group, strict=True))
+        segments += [Segment("same", old)] if same else [Segment("removed", old), Segment("added", new)]
+    return [segment for segment in segments if segment.text]
+
+
+def _stretches(before: str, after: str) -> list[_Stretch]:
+    """Long texts are compared by sentence, and the sentences that differ by word while the budget lasts."""
+    long = len(before) + len(after) > _WORDS_AT_ONCE
+    budget = _WORDS_IN_ALL
+    stretches = []
+    for old, new in _compare(before, after, _SENTENCE) if long else [(before, after)]:
+        size = len(old) + len(new)
+        if old != new and size <= min(budget, _WORDS_AT_ONCE):
+            budget -= size
+            stretches += _compare(old, new, _WORD)
+        else:
+            stretches.append((old, new))
+    return stretches
+
+
+def _compare(before: str, after: str, piece: re.Pattern[str]) -> Iterator[_Stretch]:
+    old, new = piece.findall(before), piece.findall(after)
+    for _, a, b in _align(old, new):
+        yield "".join(old[a.start : a.stop]), "".join(new[b.start : b.stop])
+
+
+def _absorb_scraps(stretches: list[_Stretch]) -> Iterator[_Stretch]:
+    """Join two edits that only a space or a tiny word separates: a rewritten phrase reads best whole."""
+    pending: list[_Stretch] = []
+    for position, (old, new) in enumerate(stretches):
+        if old != new or (pending and position + 1 < len(stretches) and len(old.strip()) <= 3):
+            pending.append((old, new))
+            continue
+        yield _joined(pending)
+        yield old, new
+        pending = []
+    yield _joined(pending)
+
+
+def _joined(stretches: list[_Stretch]) -> _Stretch:
+    return "".join(old for old, _ in stretches), "".join(new for _, new in stretches)
+
+
+_NOUNS = {"tools": "tool", "prompts": "prompt", "resourceTemplates": "resource template"}
+_HINTS = {  # what each is called, and what the protocol assumes when it is absent
+    "readOnlyHint": ("read-only hint", False),
+    "destructiveHint": ("destructive hint", True),
+    "idempotentHint": ("idempotent hint", False),
+    "openWorldHint": ("open-world hint", True),
+}
+_SUMMARY_ORDER = (
+    "instructions",
+    "description",
+    *_NOUNS.values(),
+    "parameter",
+    *(noun for noun, _ in _HINTS.values()),
+    "parameter description",
+    "title",
+    "annotation",
+    "input schema",
+    "output schema",
+    "other field",
+)
+
+
+def summarize(changes: Iterable[Change]) -> str:
+    """One line of counts and fixed words. It holds no descriptor text, so it can go in mail."""
+    counts = Counter(fact for change in changes for fact in _facts(change))
+    phrases = []
+    for (noun, verb), count in sorted(counts.items(), key=lambda c: (_SUMMARY_ORDER.index(c[0][0]), c[0])):
+        if count > 1:
+            phrases.append(f"{count:,} {noun}s {verb}")
+        elif noun == "instructions" or noun.endswith("hint"):
+            phrases.append(f"{noun} {verb}")
+        else:
+            phrases.append(f"1 {noun} {verb}")
+    return ", ".join(phrases) or "no changes"
+
+
+def _facts(change: Change) -> list[tuple[str, str]]:
+    if change.kind == "instructions":
+        return [("instructions", change.change)]
+    if change.change != "changed":
+        return [(_NOUNS[change.kind], change.change)]
+    facts: list[tuple[str, str]] = []
+    hints = list(_flipped_hints(change))
+    parts = set()  # counted once for an item, however many of their fields differ
+    for field in change.fields:
+        match field.path:
+            case ("description",):
+                facts.append(("description", field.change))
+            case ("title",) | ("annotations", "title"):
+                parts.add("title")
+            case ("inputSchema", "properties", _) | ("arguments", int()):
+                facts.append(("parameter", field.change))
+            case ("inputSchema", "properties", _, "description") | ("arguments", int(), "description"):
+                facts.append(("parameter description", field.change))
+            case ("annotations", key) if key in _HINTS and hints:
+                pass
+            case ("annotations", *_):
+                parts.add("annotation")
+            case ("inputSchema", *_):
+                parts.add("input schema")
+            case ("outputSchema", *_):
+                parts.add("output schema")
+            case _:
+                facts.append(("other field", field.change))
+    return [*facts, *hints, *((part, "changed") for part in parts)]
+
+
+def _flipped_hints(change: Change) -> Iterator[tuple[str, str]]:
+    for key, (noun, default) in _HINTS.items():
+        before, after = (_hint(item, key, default) for item in (change.before, change.after))
+        if change.kind == "tools" and before != after:
+            yield noun, "added" if after else "removed"
+
+
+def _hint(tool: JsonObject, key: str, default: bool) -> bool:
+    annotations = tool.get("annotations")
+    value = annotations.get(key) if isinstance(annotations, dict) else None
+    return value if isinstance(value, bool) else default
