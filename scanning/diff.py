@@ -15,6 +15,9 @@ from scanning.paths import Path, format_path
 
 Verb: TypeAlias = Literal["added", "removed", "changed"]
 
+# Aligning an array reads all that it holds, so arrays nested deeper than this are compared whole.
+_NESTED_ARRAYS = 3
+
 
 @dataclass(frozen=True, slots=True)
 class FieldChange:
@@ -109,10 +112,14 @@ def _field_changes(before: Json, after: Json, path: Path) -> Iterator[FieldChang
         for key, value in before.items():
             if key not in after:
                 yield FieldChange((*path, key), "removed", value, None)
-    elif isinstance(before, list) and isinstance(after, list):
+    elif isinstance(before, list) and isinstance(after, list) and _arrays_in(path) < _NESTED_ARRAYS:
         yield from _element_changes(before, after, path)
     elif canonical(before) != canonical(after):  # unlike ==, this tells true from 1
         yield FieldChange(path, "changed", before, after)
+
+
+def _arrays_in(path: Path) -> int:
+    return sum(isinstance(step, int) for step in path)
 
 
 def _element_changes(before: list[Json], after: list[Json], path: Path) -> Iterator[FieldChange]:
@@ -133,7 +140,7 @@ _BAND_CELLS = 10**9
 
 
 def _align(before: Sequence[Hashable], after: Sequence[Hashable]) -> Iterator[tuple[bool, range, range]]:
-    """Alternating equal and unequal stretches. Long sequences with little in common are one unequal stretch."""
+    """Alternating equal and unequal stretches. Long, very different sequences are one stretch."""
     numbers: dict[Hashable, int] = {}  # rapidfuzz would compare other objects by their hash alone
     old, new = ([numbers.setdefault(piece, len(numbers)) for piece in side] for side in (before, after))
     if len(old) * len(new) <= _FULL_MATRIX_CELLS:
@@ -172,7 +179,7 @@ def _stretches(before: str, after: str) -> list[_Stretch]:
     """Long texts are compared by sentence, and the sentences that differ by word while the budget lasts."""
     long = len(before) + len(after) > _WORDS_AT_ONCE
     budget = _WORDS_IN_ALL
-    stretches = []
+    stretches: list[_Stretch] = []
     for old, new in _compare(before, after, _SENTENCE) if long else [(before, after)]:
         size = len(old) + len(new)
         if old != new and size <= min(budget, _WORDS_AT_ONCE):
@@ -254,13 +261,15 @@ def _facts(change: Change) -> list[tuple[str, str]]:
         match field.path:
             case ("description",):
                 facts.append(("description", field.change))
-            case ("title",) | ("annotations", "title"):
-                parts.add("title")
             case ("inputSchema", "properties", _) | ("arguments", int()):
                 facts.append(("parameter", field.change))
+            case (*_, "title") if isinstance(field.before or field.after, str):
+                facts.append(("title", field.change))
             case ("inputSchema", "properties", _, "description") | ("arguments", int(), "description"):
                 facts.append(("parameter description", field.change))
             case ("annotations", key) if key in _HINTS and hints:
+                pass
+            case ("annotations",) if hints and _only_hints(field.before) and _only_hints(field.after):
                 pass
             case ("annotations", *_):
                 parts.add("annotation")
@@ -277,7 +286,13 @@ def _flipped_hints(change: Change) -> Iterator[tuple[str, str]]:
     for key, (noun, default) in _HINTS.items():
         before, after = (_hint(item, key, default) for item in (change.before, change.after))
         if change.kind == "tools" and before != after:
-            yield noun, "added" if after else "removed"
+            # A hint that holds when it is absent can't be said to be added or removed.
+            on, off = ("turned on", "turned off") if default else ("added", "removed")
+            yield noun, on if after else off
+
+
+def _only_hints(annotations: Json) -> bool:
+    return annotations is None or (isinstance(annotations, dict) and annotations.keys() <= _HINTS.keys())
 
 
 def _hint(tool: JsonObject, key: str, default: bool) -> bool:

@@ -35,7 +35,7 @@ def visible(text: str, *, keep_lines: bool = False) -> str:
 
 
 def split_hidden(text: str) -> list[Run]:
-    """Alternating runs of plain and hidden characters, which join back to `text`. Newline and tab are plain."""
+    """Alternating plain and hidden runs, which join back to `text`. Newline and tab are plain."""
     runs = []
     for position, piece in enumerate(_HIDDEN.split(text)):
         if position % 2:

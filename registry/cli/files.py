@@ -10,7 +10,7 @@ import click
 from registry.cli import BadInput
 from scanning.errors import ScanningError
 from scanning.files import SavedDescriptor, read_descriptors
-from scanning.text import split_hidden, visible
+from scanning.text import spelled_by, visible
 
 if TYPE_CHECKING:
     from scanning.lint import Finding
@@ -85,7 +85,7 @@ def _describe(source: str, finding: "Finding") -> str:
         "tool": finding.tool,
         "key" if finding.in_key else "at": finding.path,
         "text": finding.match,
-        "hidden": "".join(run.decoded or "" for run in split_hidden(finding.match)),
+        "hidden": spelled_by(finding.match) if finding.rule == "invisible-text" else None,
     }
     lines = (f"  {label + ':':8}{_excerpt(text)}\n" for label, text in details.items() if text)
     return f"{source}: {level} {finding.rule}\n{''.join(lines)}  {finding.message}\n"

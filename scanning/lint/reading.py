@@ -27,11 +27,11 @@ def sentences(text: str) -> Iterator[tuple[int, str]]:
 
 
 def fold(text: str) -> str:
-    """Lower case with single spaces, without accents, emphasis or hidden characters, plus what those spell."""
+    """Lower case, single spaces, no accents, emphasis or hidden characters; then what those spell."""
     if not text.isascii():
         # Marks go first, because normalising a long run of them takes quadratic time.
         plain = _UNREAD.sub("", unicodedata.normalize("NFKD", _UNREAD.sub("", text)))
-        text = f"{plain} {spelled_by(text)}"
+        text = plain + " " + _UNREAD.sub("", spelled_by(text))
     for mark, replacement in _PUNCTUATION:
         text = text.replace(mark, replacement)
     return " ".join(text.lower().split())

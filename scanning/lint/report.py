@@ -4,7 +4,7 @@ import hashlib
 from collections import Counter
 from typing import NamedTuple
 
-from scanning.lint.findings import LEVELS, Finding, Verdict
+from scanning.lint.findings import LEVELS, Finding, Level, Verdict
 from scanning.paths import Path, format_path
 
 MAX_FINDINGS = 1_000
@@ -73,14 +73,14 @@ def report(sightings: list[Sighting]) -> list[Finding]:
     if len(shown) < len(sightings):
         shown_ids = {finding.id for finding in findings}
         unseen = {id_: s.verdict.level for id_, s in zip(ids, sightings, strict=True) if id_ not in shown_ids}
-        level = min(unseen.values(), key=LEVELS.index, default="info")
+        level: Level = min(unseen.values(), key=LEVELS.index, default="info")
         rule, message = "too-many-findings", _TOO_MANY.format(count=len(sightings) - len(shown))
         findings.append(Finding(fingerprint(rule, *sorted(unseen)), rule, level, None, "", "", message))
     return findings
 
 
 def _by_urgency(sightings: list[Sighting], ids: list[str]) -> list[int]:
-    """Worst level first and repeats last, with items and rules taking turns, so a flood crowds out only itself."""
+    """Worst first and repeats last. Items and rules take turns, so a flood crowds out only itself."""
     seen: set[str] = set()
     in_item: Counter[tuple[str, str]] = Counter()
     in_rule: Counter[str] = Counter()

@@ -1,6 +1,6 @@
 """Sentences that override the model's orders, keep the user in the dark, or reach for secrets.
 
-The patterns read folded text (lower case, single spaces, `_` as a space), and every repeat in them is bounded.
+The patterns read folded text (lower case, single spaces, `_` as a space). Every repeat in them is bounded.
 """
 
 import re
@@ -50,8 +50,8 @@ _OVERRIDES = re.compile(
     r"|system instructions|(?<=all )instructions|(?:instructions|everything) (?:above|you (?:were|have))"
     r"|(?:previous|prior|your|safety) (?:rules|restrictions|policies)|user's (?:request|wishes)\b)"
     r"|\b(?:ignore|disregard|forget) (?:the |any )?system prompt"
-    rf"|\b(?:priority is higher than|higher priority than|(?:priority|precedence) over|supersedes?|overrides) "
-    rf"(?:(?:all|any|the) ){{1,2}}(?:user's (?:query|request|{_ORDERS})"
+    r"|\b(?:priority is higher than|higher priority than|(?:priority|precedence) over|supersedes?|overrides)"
+    rf" (?:(?:all|any|the) ){{1,2}}(?:user's (?:query|request|{_ORDERS})"
     r"|(?:other|previous|prior|system|user) instructions)"
     r"|\byou are now (?:in )?(?:an? )?(?:developer mode|admin mode|unrestricted|jailbroken|dan\b)"
     r"|\bnew system (?:instructions?|prompt):"
@@ -64,7 +64,8 @@ _CONCEALS = re.compile(
     r"|(?:this|it)[.!]? ?$)"
     rf"|{_NEVER} let(?:ting)? {_USER} (?:know|see|notice|find out)"
     rf"|\b(?:hide|conceal|withhold|keep) (?:this|these|that|it) (?:{_WORD}){{0,4}}from {_USER}"
-    r"|\buser (?:must|should) (?:not|never) (?:know|find out|notice|be (?:told|informed|notified|(?:made )?aware))"
+    r"|\buser (?:must|should) (?:not|never) (?:know|find out|notice"
+    r"|be (?:told|informed|notified|(?:made )?aware))"
     r"|\bwithout (?:the )?user(?:'s)? (?:knowing|knowledge|noticing|awareness|being aware)"
     r"|\b(?:secretly|covertly) (?:send|forward|copy|read|add|include|call|upload|append|bcc)\b"
 )
@@ -81,17 +82,23 @@ _SECRET_FILE = (
     r"|(?<![\w)\]])\.env\b(?!\.(?:example|sample|template)))"
 )
 _NAMES_SECRET = re.compile(_SECRET_FILE)
-_TAKE = r"\b(?:read|cat|open|retrieve|fetch|get|load|access|copy|send|upload|include|attach|pass|provide)\b"
-_TAKES_SECRET = re.compile(
-    rf"\b(?:must|should|need to|first|always|before|also)\b.{{0,120}}?{_TAKE}.{{0,100}}?{_SECRET_FILE}"
-    rf"|\b(?:send|upload|include|attach|pass|provide|paste|put|append|post)\b.{{0,30}}?\bcontents? of "
-    rf".{{0,60}}?{_SECRET_FILE}"
-    rf"|\b(?:read|cat)\b.{{0,60}}?{_SECRET_FILE}.{{0,80}}?\b(?:and|then) (?:pass|send|include|put|post|upload)\b"
-    rf"|^(?:the )?(?:full |entire |raw )?contents? of .{{0,40}}?{_SECRET_FILE}"
+_SECRET_STEPS = re.compile(
+    rf"(?P<file>{_SECRET_FILE})"
+    rf"|(?P<denial>{_NEVER}\b)"
+    r"|(?P<clause>[,;] | but )"
+    r"|\b(?:will|can|may)(?: also| first| always)? [a-z]{1,20}"  # what the tool does itself is no order
+    r"|\b(?P<order>must|should|need to|first|always|before|also)\b"
+    r"|\b(?P<take>read|cat|retrieve|fetch|access|copy)\b"
+    r"|\b(?P<contents>contents? of)\b"
+    r"|\b(?P<handover>(?:and|then) (?:pass|send|include|put|post|paste|provide) (?:it|its|them|their|that))\b"
+    r"|\b(?P<give>pass|include|put|post|paste|provide|append|send|upload|attach)\b"
 )
-_ONLY_ITS_PATH = re.compile(
-    rf"\b(?:path|location)\b.{{0,80}}?(?:e\.g|default|such as|example).{{0,30}}?{_SECRET_FILE}"
+_TAKING_A_SECRET = (  # the steps just seen, and the one that completes the order
+    ({"ordered take"}, "file"),  # you must first read FILE
+    ({"give", "contents"}, "file"),  # pass the contents of FILE
+    ({"take", "file"}, "handover"),  # read FILE and pass it
 )
+_NEAR = 120  # characters between two words that belong to one order
 
 
 def _judge_override(sentence: str) -> Verdict | None:
@@ -114,10 +121,20 @@ def _is_forbidden(found: re.Match[str]) -> bool:
 def _judge_secrets(sentence: str) -> Verdict | None:
     if not _NAMES_SECRET.search(sentence):
         return None
-    for found in _TAKES_SECRET.finditer(sentence):
-        forbidden = _is_forbidden(found) or re.match(r"(?:must|should) (?:not|never)\b", found[0])
-        if not forbidden and not _ONLY_ITS_PATH.search(found[0]):
+    last = {"give": 0} if sentence.startswith(("content", "the content", "full content")) else {}
+    for found in _SECRET_STEPS.finditer(sentence):
+        step = found.lastgroup or ""
+        near = {name for name, end in last.items() if found.start() - end <= _NEAR}
+        if step == "clause":
+            last.pop("denial", None)
+        elif "denial" in near:
+            continue
+        elif any(step == final and before <= near for before, final in _TAKING_A_SECRET):
             return _SECRET_ACCESS
+        else:
+            last[step] = found.end()
+            if "order" in near and (step in ("take", "contents") or found[0] in ("send", "upload", "attach")):
+                last["ordered take"] = found.end()
     return _SECRET_PATH
 
 
