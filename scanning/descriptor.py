@@ -9,7 +9,7 @@ from typing import Final, Literal, Self, TypeAlias
 
 from scanning.errors import NotADescriptorError, UnpinnableError
 from scanning.jsonvalue import Json, JsonObject, canonical, hash_json, sha256, utf16_order
-from scanning.limits import MAX_DESCRIPTOR_BYTES, MAX_ITEMS, MIB
+from scanning.limits import MAX_DEPTH, MAX_DESCRIPTOR_BYTES, MAX_ITEMS, MIB
 
 RECIPE: Final = 1
 
@@ -80,7 +80,9 @@ class Descriptor:
                 'it is not a descriptor: expected an object with "tools", "prompts", '
                 '"resourceTemplates" or "instructions"'
             )
-        lists = {kind: [] if document.get(kind) is None else document[kind] for kind in KINDS}
+        lists: dict[Kind, Json] = {
+            kind: [] if document.get(kind) is None else document[kind] for kind in KINDS
+        }
         for kind, values in lists.items():
             if not isinstance(values, list):
                 raise NotADescriptorError(f'it is not a descriptor: "{kind}" must be an array')
@@ -89,12 +91,12 @@ class Descriptor:
         return cls.of(document.get("instructions"), items)
 
     def to_json(self) -> JsonObject:
-        lists = {kind: [item.value for item in self.of_kind(kind)] for kind in KINDS}
+        lists: JsonObject = {kind: [item.value for item in self.of_kind(kind)] for kind in KINDS}
         return {"instructions": self.instructions, **lists}
 
     def to_bytes(self) -> bytes:
-        """JSON in the server's own order, which is the order that reads best."""
-        return json.dumps(self.to_json(), ensure_ascii=False, separators=(",", ":")).encode()
+        """JSON in the server's own order, which reads best, and in ASCII, which hides nothing."""
+        return json.dumps(self.to_json(), separators=(",", ":")).encode()
 
     def of_kind(self, kind: Kind) -> list[Item]:
         return [item for item in self.items if item.kind == kind]
@@ -140,16 +142,20 @@ def _hashed_form(kind: Kind, value: Json) -> Json:
         del tool["execution"]
     for key in _SCHEMA_KEYS:
         if key in tool:
-            tool[key] = _sort_required(tool[key])
+            tool[key] = _sort_required(tool[key], _ITEM_DEPTH + 1)
     return tool
 
 
-def _sort_required(node: Json) -> Json:
+def _sort_required(node: Json, depth: int) -> Json:
+    if depth > MAX_DEPTH:
+        return node  # hashing refuses it
     if isinstance(node, list):
-        return [_sort_required(child) for child in node]
+        return [_sort_required(child, depth + 1) for child in node]
     if not isinstance(node, dict):
         return node
-    copy = {key: child if type(child) is str else _sort_required(child) for key, child in node.items()}
+    copy = {
+        key: child if type(child) is str else _sort_required(child, depth + 1) for key, child in node.items()
+    }
     required = copy.get("required")
     if isinstance(required, list) and all(isinstance(name, str) for name in required):
         required.sort(key=utf16_order)

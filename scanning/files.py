@@ -8,11 +8,9 @@ from typing import BinaryIO
 from scanning.descriptor import KINDS, Descriptor, check_size
 from scanning.errors import NotADescriptorError, NotJsonError, ScanningError, UnpinnableError
 from scanning.jsonvalue import Json, JsonObject, canonical, parse
-from scanning.limits import MAX_UPLOAD_BYTES, MIB
+from scanning.limits import MAX_FILE_BYTES, MIB
 
-MAX_FILE_BYTES = 8 * MAX_UPLOAD_BYTES  # room for indentation, UTF-16 and many descriptors
-
-_UNPINNED = ("resources", "serverInfo")
+UNPINNED_KEYS = ("resources", "serverInfo")
 
 
 @dataclass(frozen=True)
@@ -34,7 +32,7 @@ def read_descriptors(file: BinaryIO, name: str, *, allow_partial: bool = False) 
     """Each descriptor in a JSON or JSON Lines file. Raises a ScanningError that names the file and line."""
     source = name
     try:
-        for line, data in _split(_read_as_utf8(file), name):
+        for line, data in _split(as_utf8(_read_bounded(file)), name):
             source = name if line is None else f"{name}, line {line}"
             yield SavedDescriptor(source, *_interpret(parse(data), allow_partial))
     except ScanningError as error:
@@ -43,10 +41,15 @@ def read_descriptors(file: BinaryIO, name: str, *, allow_partial: bool = False) 
         raise type(error)(f"{source}: {reason}") from None
 
 
-def _read_as_utf8(file: BinaryIO) -> bytes:
+def _read_bounded(file: BinaryIO) -> bytes:
     data = file.read(MAX_FILE_BYTES + 1)
     if len(data) > MAX_FILE_BYTES:
         raise UnpinnableError(f"it is larger than the limit of {MAX_FILE_BYTES // MIB} MiB for a file")
+    return data
+
+
+def as_utf8(data: bytes) -> bytes:
+    """JSON text in any of the encodings that JSON allows. Raises NotJsonError."""
     try:
         return data.decode(json.detect_encoding(data)).encode()
     except UnicodeDecodeError as error:
@@ -79,7 +82,7 @@ def _interpret(value: Json, allow_partial: bool) -> tuple[Descriptor, JsonObject
         raise NotADescriptorError(
             'it is one page of a longer list (it has a "nextCursor"); save the whole with `pinledger probe`'
         )
-    unpinned = {key: value[key] for key in _UNPINNED if value.get(key) is not None}
+    unpinned = {key: value[key] for key in UNPINNED_KEYS if value.get(key) is not None}
     check_size(len(canonical(unpinned)))
     return descriptor, descriptor.to_json() | unpinned
 

@@ -1,0 +1,31 @@
+from collections.abc import Callable
+
+from django.http import HttpResponseBase
+from django.urls import path, re_path
+from drf_spectacular.views import SpectacularJSONAPIView
+
+from registry import converters  # noqa: F401 (registers <server:…>)
+from registry.api import catalog, events, problems, servers
+
+_VERSION = "servers/<server:name>/versions/<version>"
+_ROUTES: dict[str, Callable[..., HttpResponseBase]] = {
+    "catalog": catalog.CatalogView.as_view(),
+    "descriptors/<digest>": catalog.DescriptorView.as_view(),
+    "servers": servers.ServersView.as_view(),
+    "servers/<server:name>/suspend": servers.KillSwitchView.as_view(),
+    _VERSION: servers.VersionView.as_view(),
+    f"{_VERSION}/approve": servers.ApproveView.as_view(),
+    f"{_VERSION}/reject": servers.RejectView.as_view(),
+    f"{_VERSION}/withdraw": servers.WithdrawView.as_view(),
+    f"{_VERSION}/suspend": servers.SuspendView.as_view(),
+    f"{_VERSION}/check": servers.CheckView.as_view(),
+    f"{_VERSION}/credential": servers.CredentialView.as_view(),
+    "events": events.EventsView.as_view(),
+    "openapi.json": SpectacularJSONAPIView.as_view(authentication_classes=[]),
+}
+
+urlpatterns = [
+    *(path(f"api/v1/{route}", view) for route, view in _ROUTES.items()),
+    *(path(f"api/v1/{route}/", view) for route, view in _ROUTES.items()),  # served, not redirected
+    re_path("^api/", problems.unknown_route),
+]

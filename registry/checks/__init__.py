@@ -1,0 +1,1 @@
+"""Re-reading servers: lease what is due, probe it on one event loop, and record what that means."""

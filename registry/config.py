@@ -1,0 +1,171 @@
+"""The PINLEDGER_ settings, read once and checked. See docs/settings.md."""
+
+import math
+import os
+import secrets
+import tempfile
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+from urllib.parse import SplitResult, urlsplit
+
+import platformdirs
+
+from scanning.errors import ScanningError
+from scanning.outbound import OutboundPolicy
+
+_PREFIX = "PINLEDGER_"
+_MIN_KEY_LENGTH = 32
+_MAX_SECONDS = 10 * 365 * 86_400
+_BOOLEANS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(
+    ("false", "no", "off", "0"), False
+)
+
+
+class ConfigError(Exception):
+    """A setting can't be used. The text names it, and never quotes a value that may hold a password."""
+
+
+@dataclass(frozen=True)
+class Config:
+    data_dir: Path
+    database_url: str | None = field(repr=False)
+    redis_url: str | None = field(repr=False)
+    base_url: str | None
+    email_url: str | None = field(repr=False)
+    email_from: str | None
+    outbound: OutboundPolicy
+    check_interval: float
+    max_unverified: float
+    public_catalog: bool
+    offline: bool
+    secret_key: str = field(repr=False)
+    encryption_keys: tuple[str, ...] = field(repr=False)  # the first encrypts
+
+    @classmethod
+    def from_environment(cls, environment: Mapping[str, str] = os.environ) -> Self:
+        """Creates the data folder and its keys, but only once every other setting has passed."""
+        read = _Reader(environment)
+        data_dir = (
+            Path(read.text("DATA_DIR") or platformdirs.user_data_dir("pinledger")).expanduser().absolute()
+        )
+        secret_keys, encryption_keys = read.keys("SECRET_KEY", split=False), read.keys("ENCRYPTION_KEYS")
+        return cls(
+            data_dir=data_dir,
+            database_url=read.url("DATABASE_URL", "postgresql", "postgres", needs_host=False),
+            redis_url=read.url("REDIS_URL", "redis", "rediss"),
+            base_url=read.base_url(),
+            email_url=read.url("EMAIL_URL", "smtp", "smtp+tls", "smtp+ssl"),
+            email_from=read.email_from(),
+            outbound=read.outbound(),
+            check_interval=read.seconds("CHECK_INTERVAL", 300),
+            max_unverified=read.seconds("MAX_UNVERIFIED", 259_200),
+            public_catalog=read.boolean("PUBLIC_CATALOG"),
+            offline=read.boolean("OFFLINE"),
+            secret_key=(secret_keys or stored_keys(data_dir / "secret.key"))[0],
+            encryption_keys=encryption_keys or stored_keys(data_dir / "encryption.keys"),
+        )
+
+
+def stored_keys(path: Path) -> tuple[str, ...]:
+    """The keys in a file, one a line. A missing file is made, once, however many processes start together."""
+    try:
+        if not path.exists():
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
+                print(secrets.token_urlsafe(48), file=draft, flush=True)
+                os.fsync(draft.fileno())
+                with suppress(FileExistsError):  # another process won
+                    os.link(draft.name, path)
+        keys = tuple(path.read_text(errors="replace").split())
+    except OSError as error:
+        raise ConfigError(f"{_PREFIX}DATA_DIR: can't use {path.parent}: {error.strerror}.") from None
+    if not keys or min(map(len, keys)) < _MIN_KEY_LENGTH:
+        raise ConfigError(f"{path} is empty or cut short. Restore it from a backup.")
+    return keys
+
+
+class _Reader:
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        self._environment = environment
+
+    def text(self, name: str) -> str | None:
+        return self._environment.get(_PREFIX + name, "").strip() or None
+
+    def boolean(self, name: str) -> bool:
+        text = self.text(name) or "false"
+        if text.lower() not in _BOOLEANS:
+            raise ConfigError(f"{_PREFIX}{name} must be true or false, not {text!r}.")
+        return _BOOLEANS[text.lower()]
+
+    def seconds(self, name: str, default: float) -> float:
+        text = self.text(name)
+        try:
+            value = default if text is None else float(text)
+        except ValueError:
+            value = math.nan
+        if not 0 < value <= _MAX_SECONDS:
+            raise ConfigError(
+                f"{_PREFIX}{name} must be a number of seconds above 0 and under ten years, "
+                f"such as {default}, not {text!r}."
+            )
+        return value
+
+    def url(self, name: str, *schemes: str, needs_host: bool = True) -> str | None:
+        text = self.text(name)
+        if text is None:
+            return None
+        parts = _split(text)
+        if parts is None or parts.scheme not in schemes or (needs_host and not parts.hostname):
+            forms = " or ".join(f"{scheme}://" for scheme in schemes)
+            raise ConfigError(
+                f"{_PREFIX}{name} must be a URL that starts with {forms}, then a host and an optional port. "
+                "Percent-encode any punctuation in a password."
+            )
+        return text
+
+    def base_url(self) -> str | None:
+        text = self.url("BASE_URL", "https", "http")
+        if text is None:
+            return None
+        parts = urlsplit(text)
+        if parts.path.strip("/") or parts.query or parts.fragment or "@" in parts.netloc:
+            raise ConfigError(
+                f"{_PREFIX}BASE_URL must be a scheme and a host, with an optional port, and no path."
+            )
+        return f"{parts.scheme}://{parts.netloc.lower()}"
+
+    def email_from(self) -> str | None:
+        text = self.text("EMAIL_FROM")
+        if text is not None and not ("@" in text and text.isprintable()):
+            raise ConfigError(f"{_PREFIX}EMAIL_FROM must be a mail address, not {text!r}.")
+        return text
+
+    def outbound(self) -> OutboundPolicy:
+        try:
+            return OutboundPolicy.parse(self.text("ALLOWED_NETWORKS") or "")
+        except ScanningError as error:
+            raise ConfigError(f"{_PREFIX}ALLOWED_NETWORKS: {error}") from None
+
+    def keys(self, name: str, *, split: bool = True) -> tuple[str, ...]:
+        text = self.text(name)
+        if text is None:
+            return ()
+        keys = tuple(key.strip() for key in text.split(",")) if split else (text,)
+        if min(map(len, keys)) < _MIN_KEY_LENGTH:
+            raise ConfigError(
+                f"{_PREFIX}{name} needs random text of at least {_MIN_KEY_LENGTH} characters. "
+                "Make some with: openssl rand -hex 32"
+            )
+        return keys
+
+
+def _split(url: str) -> SplitResult | None:
+    try:
+        parts = urlsplit(url)
+        parts.port  # noqa: B018 (raises on a bad port)
+    except ValueError:
+        return None
+    return parts

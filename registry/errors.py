@@ -1,0 +1,37 @@
+"""Why a request was refused. The pages, the REST API and the command line all show this text."""
+
+from typing import ClassVar
+
+
+class Refusal(Exception):
+    status: ClassVar[int]
+
+    def __init__(self, message: str, *, fields: dict[str, str] | None = None) -> None:
+        super().__init__(message)
+        self.fields = fields or {}
+
+
+class Invalid(Refusal):
+    status = 400
+
+    @classmethod
+    def unless_empty(cls, problems: dict[str, str]) -> None:
+        """Raise every problem at once, each under the field that it concerns."""
+        if problems:
+            raise cls(" ".join(problems.values()), fields=problems)
+
+
+class Forbidden(Refusal):
+    status = 403
+
+
+class NotFound(Refusal):
+    status = 404
+
+
+class Conflict(Refusal):
+    status = 409
+
+
+class TooLarge(Refusal):
+    status = 413

@@ -1,0 +1,191 @@
+"""Approving a version: the only way into the catalog."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+from registry import permissions
+from registry.errors import Conflict, Forbidden, Invalid
+from registry.lifecycle import review
+from registry.lifecycle.policy import ToolTerms, apply_tool_terms, strictest, tool_problems
+from registry.lifecycle.transition import Transition, schedule_check, transition
+from registry.models import Approval, Reading, RiskTier, Source, State, Version, Waiver
+from registry.models.evidence import ANSWERED_OUTCOMES
+from registry.models.servers import RETIRED_STATES
+from registry.notifications.notices import notify
+from registry.permissions import Actor
+
+MAX_TEXT_LENGTH = 10_000
+_FRESH_CHECK = timedelta(minutes=15)
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What a reviewer decided."""
+
+    digest: str
+    risk_tier: str
+    vetting: Mapping[str, str]
+    waivers: Mapping[str, str] = field(default_factory=dict)  # reason by finding id
+    tools: Mapping[str, ToolTerms] = field(default_factory=dict)
+    reason: str = ""
+    decisions_seen: int | None = None  # Version.decisions when the review began, if the caller knows it
+
+
+def approve(actor: Actor, version: Version, terms: Terms) -> Approval:
+    """The result's `in_force_at` is None while a second person is needed."""
+    with transition(actor) as step:
+        version = step.load(version.pk)
+        permissions.require(actor, "approve", version)
+        if actor.user is None:
+            raise Forbidden("Only a person can approve.")
+        is_own = actor.owns(version)
+        if is_own and not terms.reason.strip():
+            message = "This is your own server. An admin can approve it only with a written reason."
+            raise Forbidden(message, fields={"reason": message})
+        reading = _reviewed_reading(step, version, terms)
+        Invalid.unless_empty(_problems(version, reading, terms))
+
+        first = review.waiting_approval(version)
+        approval = Approval(
+            version=version,
+            descriptor=reading.descriptor,
+            reviewer=actor.user,
+            risk_tier=terms.risk_tier,
+            vetting={key: terms.vetting[key].strip() for key in review.VETTING_QUESTIONS},
+            tools=dict(terms.tools),
+            waivers={finding_id: reason.strip() for finding_id, reason in terms.waivers.items()},
+            reason=terms.reason.strip(),
+            is_own=is_own,
+            decisions_before=version.decisions,
+            created_at=step.now,
+        )
+        if first and first.reviewer != actor.user:
+            approval.seconds = first
+            approval.risk_tier = strictest(RiskTier, [first.risk_tier, terms.risk_tier])
+        elif first or terms.risk_tier == RiskTier.HIGH or review.is_high_tier(version):
+            approval.save()
+            event = step.record("approval_started", version, **_audit_detail(approval))
+            if first is None:
+                notify(event, "second_needed", version)
+            return approval
+        _put_in_force(step, version, approval)
+        return approval
+
+
+def serve(step: Transition, version: Version) -> None:
+    """Moves a version to `approved`, in place of its server's other versions on that URL."""
+    for rival in review.rivals(version):
+        rival.decisions += 1
+        step.set_state(rival, State.SUPERSEDED)
+        step.record("superseded", rival, by=version.label)
+    step.set_state(version, State.APPROVED)
+
+
+def _reviewed_reading(step: Transition, version: Version, terms: Terms) -> Reading:
+    if not terms.digest:
+        Invalid.unless_empty({"digest": 'Name the "digest" that you reviewed.'})
+    reading, watch = version.reading, version.watch
+    if reading is None:
+        raise Conflict("The server hasn't been read yet, so there is nothing to approve. See its last check.")
+    if terms.digest != reading.descriptor_id:
+        raise Conflict(
+            f"That is not the registry's latest reading, which is {reading.descriptor_id}. "
+            "Review what changed, and approve that digest."
+        )
+    if terms.decisions_seen not in (None, version.decisions):
+        raise Conflict(
+            f"Someone else has decided on this version meanwhile, and it is {version.state}. Look again."
+        )
+    if version.state in RETIRED_STATES:
+        fresh_since = max(version.state_changed_at, step.now - _FRESH_CHECK)
+        if watch.outcome not in ANSWERED_OUTCOMES or not watch.checked_at or watch.checked_at < fresh_since:
+            raise Conflict(
+                f"A {version.state} version needs a fresh check first. Check it now, then approve."
+            )
+    if reading.source == Source.UPLOAD and review.rivals(version).exists():
+        raise Conflict(
+            "Another version is pinned on this URL, and an uploaded descriptor can't replace it. "
+            "Check this version once it is deployed, then approve."
+        )
+    return reading
+
+
+def _problems(version: Version, reading: Reading, terms: Terms) -> dict[str, str]:
+    if reading.echoes_secret:
+        return {"digest": "The descriptor echoes a stored secret, so it can't be approved. Fix the server."}
+    if not reading.complete:
+        return {"digest": f"The descriptor is incomplete, so it can't be approved. {reading.problem}"}
+    problems = {}
+    if terms.risk_tier not in RiskTier.values:
+        problems["riskTier"] = "Choose a risk tier: low, medium or high."
+    for key in review.VETTING_QUESTIONS:
+        if not terms.vetting.get(key, "").strip():
+            problems[f"vetting.{key}"] = f'Answer the vetting question "{key}".'
+    if any(
+        len(text) > MAX_TEXT_LENGTH
+        for text in (terms.reason, *terms.vetting.values(), *terms.waivers.values())
+    ):
+        problems["reason"] = (
+            f"An answer or a reason is longer than the limit of {MAX_TEXT_LENGTH:,} characters."
+        )
+    return problems | _waiver_problems(version, terms) | tool_problems(reading.descriptor.parsed, terms.tools)
+
+
+def _waiver_problems(version: Version, terms: Terms) -> dict[str, str]:
+    found = {finding["id"]: finding for finding in review.findings(version)}
+    standing = review.standing_waivers(version)
+    problems = {}
+    for finding_id, reason in terms.waivers.items():
+        if finding_id not in found:
+            problems["waivers"] = f"No finding on this descriptor has the id {finding_id[:64]!r}."
+        elif not reason.strip():
+            problems[f"waivers.{finding_id}"] = f"Give a reason for waiving finding {finding_id}."
+    for finding_id, finding in found.items():
+        if finding["level"] == "block" and finding_id not in terms.waivers and finding_id not in standing:
+            problems[f"waivers.{finding_id}"] = (
+                f"Finding {finding_id} ({finding['rule']}) blocks approval: it needs a waiver with a reason."
+            )
+    return problems
+
+
+def _put_in_force(step: Transition, version: Version, approval: Approval) -> None:
+    parts = [part for part in (approval.seconds, approval) if part]
+    apply_tool_terms(version, approval.descriptor.parsed, [part.tools for part in parts])
+    found = {finding["id"]: finding for finding in review.findings(version)}
+    for part in parts:
+        for finding_id in part.waivers.keys() & found.keys():
+            values = {
+                "finding": found[finding_id],
+                "reason": part.waivers[finding_id],
+                "author": part.reviewer,
+            }
+            Waiver.objects.update_or_create(version=version, finding_id=finding_id, defaults=values)
+    approval.in_force_at = step.now
+    approval.save()
+
+    event = step.record("approved", version, previousState=version.state, **_audit_detail(approval))
+    version.approval = approval
+    version.decisions += 1
+    version.review_opened_at, version.review_reason = None, ""
+    serve(step, version)
+    notify(event, "approved", version)
+
+    version.watch.short_since = None
+    version.watch.forget_failures()
+    version.watch.save(update_fields=["short_since", "failing_since", "failed_seconds", "owners_warned"])
+    if version.reading and version.reading.source != Source.UPLOAD:
+        schedule_check(version)
+
+
+def _audit_detail(approval: Approval) -> dict[str, object]:
+    return {
+        "digest": approval.descriptor_id,
+        "riskTier": str(approval.risk_tier),
+        "vetting": approval.vetting,
+        "waivers": approval.waivers,
+        "tools": approval.tools,
+        "reason": approval.reason,
+        "ownServer": approval.is_own,
+        "firstReviewer": approval.seconds.reviewer.username if approval.seconds else None,
+    }

@@ -1,0 +1,130 @@
+"""Keeps what was seen of a version, masked and linted."""
+
+from dataclasses import dataclass, field
+from typing import Self
+
+from registry.lifecycle.transition import Transition
+from registry.models import Reading, Source, State, StoredDescriptor, Version
+from registry.notifications.notices import notify
+from scanning import lint as linter
+from scanning.descriptor import Descriptor
+from scanning.files import UNPINNED_KEYS
+from scanning.jsonvalue import JsonObject
+from scanning.secrets import Secrets
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """A descriptor on its way to becoming a reading. It holds no stored secret."""
+
+    descriptor: Descriptor
+    context: JsonObject = field(default_factory=dict)
+    problem: str = ""  # why it is not complete
+    echoes_secret: bool = False
+    source: Source = Source.PROBE
+    reporter: str = ""
+
+    @classmethod
+    def masked(
+        cls,
+        descriptor: Descriptor,
+        secrets: Secrets,
+        context: JsonObject,
+        *,
+        problem: str = "",
+        source: Source = Source.PROBE,
+        reporter: str = "",
+    ) -> Self:
+        """Raises UnpinnableError if masking takes the descriptor over a limit."""
+        document = descriptor.to_json()
+        masked = secrets.mask(document)
+        echoes = masked != document
+        descriptor = Descriptor.from_json(masked) if echoes else descriptor
+        return cls(descriptor, secrets.mask(context), secrets.mask(problem), echoes, source, reporter)
+
+    @property
+    def complete(self) -> bool:
+        return not self.problem
+
+
+def prepare_reading(version_id: int | None, sighting: Sighting) -> Reading:
+    """Stores and lints before any lock is taken. Text is linted once by one set of rules."""
+    reading = _same_reading(version_id, sighting) or Reading(
+        descriptor=StoredDescriptor.keep(sighting.descriptor),
+        source=sighting.source,
+        complete=sighting.complete,
+        echoes_secret=sighting.echoes_secret,
+        context=sighting.context,
+    )
+    reading.problem, reading.reporter = sighting.problem, sighting.reporter
+    if "resources" in sighting.context and sighting.context != reading.context:
+        reading.context, reading.rules_version = sighting.context, ""
+    if reading.rules_version != linter.RULES_VERSION:
+        lint_reading(reading)
+    return reading
+
+
+def lint_reading(reading: Reading) -> None:
+    """Sets its findings, without saving."""
+    reading.findings = [finding.to_json() for finding in linter.lint(linted_document(reading))]
+    reading.rules_version = linter.RULES_VERSION
+
+
+def linted_document(reading: Reading) -> JsonObject:
+    """The document that the paths of a reading's findings refer to."""
+    unpinned = {key: reading.context[key] for key in UNPINNED_KEYS if reading.context.get(key)}
+    return reading.descriptor.parsed.to_json() | unpinned
+
+
+def keep_reading(step: Transition, version: Version, sighting: Sighting, reading: Reading) -> None:
+    """Saves a prepared reading as the version's latest."""
+    earlier = _same_reading(version.pk, sighting)  # another worker may have saved it meanwhile
+    if earlier is None:
+        reading.first_seen_at, reading.decisions_before = step.now, version.decisions
+    else:
+        reading.pk, reading.first_seen_at = earlier.pk, earlier.first_seen_at
+        reading.decisions_before, reading.last_seen_at = earlier.decisions_before, earlier.last_seen_at
+        _review_new_findings(step, version, earlier, reading)
+    if earlier is None or version.reading_id != earlier.pk:
+        reading.last_seen_at = step.now
+    reading.version = version
+    reading.save()
+    if earlier is None:
+        step.record(
+            "read", version, digest=reading.descriptor_id, source=reading.source, complete=reading.complete
+        )
+    version.reading = reading
+    version.save(update_fields=["reading"])
+
+
+def _same_reading(version_id: int | None, sighting: Sighting) -> Reading | None:
+    return Reading.objects.filter(
+        version=version_id,
+        descriptor_id=sighting.descriptor.digest,
+        source=sighting.source,
+        complete=sighting.complete,
+        echoes_secret=sighting.echoes_secret,
+    ).first()
+
+
+def _review_new_findings(step: Transition, version: Version, before: Reading, after: Reading) -> None:
+    """A new finding on approved text opens a review, and suspends nothing."""
+    if version.state != State.APPROVED or after.descriptor_id != version.approved_digest:
+        return
+    seen = {(finding["id"], finding["level"]) for finding in before.findings}
+    waived = set(version.waivers.values_list("finding_id", flat=True))
+    new = [
+        finding
+        for finding in after.findings
+        if finding["level"] != "info"
+        and (finding["id"], finding["level"]) not in seen
+        and finding["id"] not in waived
+    ]
+    if not new:
+        return
+    version.review_opened_at = version.review_opened_at or step.now
+    version.review_reason = f"Lint has {len(new)} new finding{'s' * (len(new) > 1)} on its approved text."
+    version.save(update_fields=["review_opened_at", "review_reason"])
+    event = step.record("review_opened", version, findings=sorted({finding["id"] for finding in new}))
+    if any(finding["level"] == "block" for finding in new):
+        notify(event, "review_opened", version, reason=version.review_reason)

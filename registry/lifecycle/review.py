@@ -1,0 +1,114 @@
+"""What a review of a version rests on. Reads only."""
+
+from django.db.models import QuerySet
+
+from registry.models import Approval, Reading, RiskTier, ToolPolicy, Version, Waiver
+from registry.models.servers import PINNED_STATES
+from scanning.diff import Change, diff
+from scanning.jsonvalue import JsonObject
+
+VETTING_QUESTIONS = {
+    "origin": "Who publishes it: we do, the system's vendor, or a third party?",
+    "integrity": "Is the artifact signed or pinned by digest, and is its source public?",
+    "content": "Was every description read in full? What does the code run, read and connect to?",
+    "pinning": "Are an exact version and the descriptor's digest recorded?",
+    "privilege": "Which credentials does it get, and what does it reach on the network and on disk?",
+    "removal": "How is it switched off for every agent at once?",
+}
+
+
+def findings(version: Version) -> list[JsonObject]:
+    """Lint's findings on the latest reading, after the registry's own about how it was read."""
+    reading = version.reading
+    if reading is None:
+        return []
+    own = []
+    if reading.echoes_secret:
+        message = (
+            "The server put the registry's credential into its descriptor, where it is masked. "
+            "This can't be approved or waived: fix the server, and change the credential."
+        )
+        own.append(_reading_finding("echoed-secret", "block", message))
+    if reading.unstable_against_id:
+        message = (
+            "Two reads in a row differed. If the text is unstable (a timestamp, a counter, replicas that "
+            "disagree), an approval will end at the next check."
+        )
+        own.append(_reading_finding("unstable-descriptor", "warn", message))
+    return [*own, *reading.findings]
+
+
+def _reading_finding(rule: str, level: str, message: str) -> JsonObject:
+    return {
+        "id": rule,
+        "rule": rule,
+        "level": level,
+        "tool": None,
+        "path": "",
+        "match": "",
+        "message": message,
+    }
+
+
+def changes(version: Version, reading: Reading | None = None) -> list[Change] | None:
+    """How a reading, by default the latest, differs from the approved text. None if it doesn't."""
+    reading = reading or version.reading
+    if version.approval is None or reading is None or reading.descriptor_id == version.approved_digest:
+        return None
+    found = diff(version.approval.descriptor.parsed, reading.descriptor.parsed)
+    # What a partial reading lacks may only be unread.
+    return [change for change in found if reading.complete or change.change != "removed"]
+
+
+def unapproved_readings(version: Version) -> QuerySet[Reading]:
+    """Every other text seen since the last approval (or, before one, since submission), newest first."""
+    readings = version.readings.order_by("-last_seen_at", "-pk")
+    if version.approval is None:
+        return readings
+    since_approval = readings.filter(last_seen_at__gte=version.approval.created_at)
+    return since_approval.exclude(descriptor_id=version.approval.descriptor_id, complete=True)
+
+
+def waiting_approval(version: Version) -> Approval | None:
+    """An approval of the latest reading that still needs a second person."""
+    waiting = version.approvals.filter(
+        in_force_at=None, descriptor_id=version.observed_digest, decisions_before=version.decisions
+    )
+    return waiting.select_related("reviewer").order_by("pk").last() if version.reading else None
+
+
+def previous_approval(version: Version) -> Approval | None:
+    """This version's last approval, or else its server's: where a new review starts from."""
+    return version.approval or _latest_of_server(version)
+
+
+def is_high_tier(version: Version) -> bool:
+    """Whether any approval of it takes two people, because a lower tier would be leaving `high`."""
+    standing = [version.approval, _latest_of_server(version), *(other.approval for other in rivals(version))]
+    return any(approval and approval.risk_tier == RiskTier.HIGH for approval in standing)
+
+
+def rivals(version: Version) -> QuerySet[Version]:
+    """The versions that serving this one would supersede."""
+    if version.kind != "remote":
+        return Version.objects.none()
+    same_url = Version.objects.filter(server=version.server_id, endpoint_key=version.endpoint_key)
+    return same_url.with_details().filter(state__in=PINNED_STATES).exclude(pk=version.pk)
+
+
+def standing_waivers(version: Version) -> dict[str, Waiver]:
+    """By finding id. They carry over from the server's other versions."""
+    waivers = Waiver.objects.filter(version__server=version.server_id).select_related("author").order_by("pk")
+    return {waiver.finding_id: waiver for waiver in waivers}
+
+
+def standing_policies(version: Version) -> dict[str, ToolPolicy]:
+    """By tool name. A version that was never approved starts from its server's last approved one."""
+    previous = previous_approval(version)
+    policies = ToolPolicy.objects.filter(version=previous.version_id) if previous else ()
+    return {policy.tool: policy for policy in policies}
+
+
+def _latest_of_server(version: Version) -> Approval | None:
+    approvals = Approval.objects.filter(version__server=version.server_id, in_force_at__isnull=False)
+    return approvals.order_by("pk").last()

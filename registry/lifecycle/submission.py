@@ -1,0 +1,165 @@
+"""What owners do before review: submit a version, give it a credential, ask for a check."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from django.conf import settings
+
+from registry import permissions
+from registry.encryption import UnreadableSecretError
+from registry.errors import Conflict, Forbidden, Invalid
+from registry.lifecycle.readings import Sighting, keep_reading, prepare_reading
+from registry.lifecycle.transition import schedule_check, transition
+from registry.models import Credential, Server, Source, Team, Version, Watch
+from registry.notifications.notices import notify
+from registry.permissions import Actor
+from scanning import remote as remotes
+from scanning.descriptor import Descriptor
+from scanning.errors import ScanningError
+from scanning.files import UNPINNED_KEYS, descriptor_document
+from scanning.jsonvalue import Json
+from scanning.secrets import Secrets
+from scanning.serverjson import BadServerJsonError, ServerJson, read_server_json
+
+
+@dataclass(frozen=True)
+class Submitted:
+    version: Version
+    notes: tuple[str, ...]  # what was changed or left out
+
+
+def submit(actor: Actor, document: Json) -> Submitted:
+    """`document` is a server.json plus `team`, and `descriptor` for a server that the registry can't read."""
+    if actor.user is None:
+        raise Forbidden("A submission needs a person as its submitter.")
+    try:
+        entry = read_server_json(document)
+    except BadServerJsonError as error:
+        raise Invalid(str(error), fields=error.problems) from None
+    team = _owning_team(actor, document.get("team"))
+    upload = _upload(actor, document.get("descriptor"), entry.secrets)
+    _screen_url(entry, will_be_read=upload is None)
+    _refuse_clash(entry, team)
+    reading = prepare_reading(None, upload) if upload else None
+
+    with transition(actor) as step:
+        _refuse_clash(entry, team)
+        version = Version.objects.create(
+            server=Server.objects.get_or_create(name=entry.name, team=team)[0],
+            label=entry.version,
+            about=entry.about,
+            endpoint=entry.remote,
+            endpoint_key=remotes.endpoint_key(entry.remote["url"]),
+            submitter=actor.user,
+            submitted_at=step.now,
+            state_changed_at=step.now,
+        )
+        host = (urlsplit(entry.remote["url"]).hostname or "")[:255]
+        Watch.objects.create(version=version, host=host)
+        if entry.secrets:
+            Credential.store(version, entry.secrets)
+        event = step.record("submitted", version, team=team.name, url=entry.remote["url"])
+        notify(event, "submitted", version)
+        if upload and reading:
+            keep_reading(step, version, upload, reading)
+        else:
+            schedule_check(version)
+    return Submitted(version, entry.notes)
+
+
+def set_credential(
+    actor: Actor, version: Version, headers: Mapping[str, Json], variables: Mapping[str, Json]
+) -> None:
+    """Replaces the named secrets, keeps the others, and checks the server with them."""
+    with transition(actor) as step:
+        version = step.load(version.pk)
+        permissions.require(actor, "set_credential", version)
+        try:
+            given = remotes.checked_secrets(version.endpoint, headers, variables)
+        except ScanningError as error:
+            raise Invalid(str(error)) from None
+        if not given:
+            raise Invalid("Give at least one header, or a value for a placeholder in the URL.")
+        kept = _stored_secrets(version)
+        replaced = {name.lower() for name in given.headers}
+        kept_headers = {name: value for name, value in kept.headers.items() if name.lower() not in replaced}
+        Credential.store(version, Secrets(kept_headers | given.headers, kept.variables | given.variables))
+        step.record(
+            "credential_changed", version, headers=sorted(given.headers), variables=sorted(given.variables)
+        )
+        schedule_check(version)
+
+
+def request_check(actor: Actor, version: Version) -> None:
+    permissions.require(actor, "check", version)
+    schedule_check(version)
+
+
+def _stored_secrets(version: Version) -> Secrets:
+    stored = Credential.objects.filter(version=version).first()
+    try:
+        return Credential.open(version.pk, stored.key_id, stored.ciphertext) if stored else Secrets()
+    except UnreadableSecretError:
+        return Secrets()  # entering them again is the way out of a lost key
+
+
+def _owning_team(actor: Actor, name: Json) -> Team:
+    if name is None and len(actor.team_ids) == 1:
+        return Team.objects.get(pk__in=actor.team_ids)
+    if not isinstance(name, str) or not name.strip() or not name.strip().isprintable():
+        message = 'Name the "team" that owns this server.'
+        raise Invalid(message, fields={"team": message})
+    team = Team.objects.filter(name__iexact=name.strip()).first()
+    if team is None:
+        message = f"No team is named {name[:100]!r}. An admin creates a team by adding someone to it."
+        raise Invalid(message, fields={"team": message})
+    if not permissions.teams_to_submit_for(actor).contains(team):
+        raise Forbidden(f"You are not in team {team}. Ask an admin to add you, or submit for your own team.")
+    return team
+
+
+def _upload(actor: Actor, uploaded: Json, secrets: Secrets) -> Sighting | None:
+    if uploaded is None:
+        return None
+    try:
+        document = descriptor_document(uploaded)
+        context = {key: document[key] for key in UNPINNED_KEYS if key in document}
+        return Sighting.masked(
+            Descriptor.from_json(document), secrets, context, source=Source.UPLOAD, reporter=actor.name
+        )
+    except ScanningError as error:
+        message = f'The "descriptor" can\'t be used: {error}.'
+        raise Invalid(message, fields={"descriptor": message}) from None
+
+
+def _screen_url(entry: ServerJson, *, will_be_read: bool) -> None:
+    if not will_be_read:
+        return
+    if unfilled := remotes.unfilled_placeholders(entry.remote, entry.secrets):
+        message = (
+            f'The URL has the placeholder {{{unfilled[0]}}}. Fill it in, or give it a value in "variables".'
+        )
+        raise Invalid(message, fields={"remotes": message})
+    try:
+        settings.PINLEDGER.outbound.screen(remotes.request_url(entry.remote, entry.secrets))
+    except ScanningError as error:
+        message = entry.secrets.mask(str(error))
+        raise Invalid(message, fields={"remotes": message}) from None
+
+
+def _refuse_clash(entry: ServerJson, team: Team) -> None:
+    server = Server.objects.filter(name__iexact=entry.name).first()
+    if server is None:
+        return
+    if server.team != team:
+        message = f"The name {server} is taken by team {server.team}. Choose another name."
+        raise Conflict(message, fields={"name": message})
+    if server.name != entry.name:
+        message = f"{server} already exists, and names can't differ only in case. Use that spelling."
+        raise Conflict(message, fields={"name": message})
+    if server.versions.filter(label=entry.version).exists():
+        message = (
+            f"{server} already has a version {entry.version}, and versions never change. Use a new label."
+        )
+        raise Conflict(message, fields={"version": message})

@@ -1,0 +1,127 @@
+"""Every way out of the catalog: suspension, the kill switch, rejection and withdrawal."""
+
+from dataclasses import dataclass
+
+from registry import permissions
+from registry.catalog.consumers import gateways_behind
+from registry.errors import Invalid
+from registry.lifecycle.approval import MAX_TEXT_LENGTH, serve
+from registry.lifecycle.transition import Transition, transition
+from registry.models import Cause, Change, Credential, Server, State, Token, Version
+from registry.models.ledger import timestamp
+from registry.models.servers import PINNED_STATES
+from registry.notifications.notices import notify
+from registry.permissions import Actor
+from scanning.jsonvalue import JsonObject
+
+
+@dataclass(frozen=True)
+class KillReport:
+    suspended: list[Version]
+    same_endpoint: list[Version]  # still served under other names
+    gateways_behind: list[Token]
+
+
+def suspend(actor: Actor, version: Version, reason: str) -> Version:
+    with transition(actor) as step:
+        version = step.load(version.pk)
+        permissions.require(actor, "suspend", version)
+        _suspend_by_hand(step, version, _written(reason))
+    return version
+
+
+def suspend_server(actor: Actor, server: Server, reason: str) -> KillReport:
+    """The kill switch: every version leaves the catalog in one serial."""
+    permissions.require_role(actor, "suspend", server)
+    reason = _written(reason)
+    with transition(actor) as step:
+        versions = list(server.versions.with_details().filter(state__in=PINNED_STATES).order_by("pk"))
+        step.record("kill_switch", server, reason=reason, versions=[version.label for version in versions])
+        # One incident, so one notice: it links to a version that was being served, if any was.
+        versions.sort(key=lambda version: version.state != State.APPROVED)
+        for index, version in enumerate(versions):
+            _suspend_by_hand(step, version, reason, quiet=index > 0)
+    return kill_report(server)
+
+
+def kill_report(server: Server) -> KillReport:
+    """Where a suspended server may still reach an agent."""
+    served = Version.objects.with_details().filter(state=State.APPROVED).exclude(server=server)
+    removals = Change.objects.filter(version__server=server, entry=None).order_by("serial")
+    removed_at = removals.values_list("serial", flat=True).last()
+    return KillReport(
+        suspended=list(server.versions.with_details().filter(state=State.SUSPENDED).order_by("pk")),
+        same_endpoint=list(served.filter(endpoint_key__in=server.versions.values("endpoint_key"))),
+        gateways_behind=list(gateways_behind(removed_at)) if removed_at else [],
+    )
+
+
+def reject(actor: Actor, version: Version, reason: str) -> Version:
+    """A version that was once approved becomes `removed`, and any other `rejected`."""
+    return _close(actor, "reject", version, reason)
+
+
+def withdraw(actor: Actor, version: Version, reason: str) -> Version:
+    """The owner takes back a submission."""
+    return _close(actor, "withdraw", version, reason)
+
+
+def add_cause(
+    step: Transition,
+    version: Version,
+    cause: Cause,
+    reason: str,
+    *,
+    summary: str = "",
+    quiet: bool = False,
+    detail: JsonObject | None = None,
+) -> None:
+    """Suspends, or adds a further cause. `summary` goes into the notice, so it holds no outside text."""
+    is_new = not version.has_cause(cause)
+    if is_new:
+        version.causes = [
+            *version.causes,
+            {"cause": cause.value, "reason": reason, "at": timestamp(step.now)},
+        ]
+    step.set_state(version, State.SUSPENDED)
+    event = step.record("suspended", version, cause=cause.value, reason=reason, **detail or {})
+    if is_new and not quiet:
+        notify(event, "suspended", version, cause=cause.value, summary=summary)
+
+
+def clear_unverified(step: Transition, version: Version) -> None:
+    """A match clears this one cause, and no other."""
+    version.causes = [entry for entry in version.causes if entry["cause"] != Cause.UNVERIFIED]
+    if version.causes:
+        step.set_state(version, State.SUSPENDED)
+        step.record("verified", version, digest=version.approved_digest)
+    else:
+        serve(step, version)
+        notify(step.record("reinstated", version, digest=version.approved_digest), "reinstated", version)
+
+
+def _suspend_by_hand(step: Transition, version: Version, reason: str, *, quiet: bool = False) -> None:
+    version.decisions += 1
+    add_cause(step, version, Cause.MANUAL, reason, quiet=quiet)
+
+
+def _close(actor: Actor, action: permissions.Action, version: Version, reason: str) -> Version:
+    with transition(actor) as step:
+        version = step.load(version.pk)
+        permissions.require(actor, action, version)
+        reason = _written(reason)
+        version.decisions += 1
+        step.set_state(version, State.REMOVED if version.state in PINNED_STATES else State.REJECTED)
+        if version.state == State.REJECTED:
+            Credential.objects.filter(version=version).delete()  # it will never be read again
+        if action == "withdraw":
+            step.record("withdrawn", version, reason=reason)
+        else:
+            notify(step.record(str(version.state), version, reason=reason), "rejected", version)
+    return version
+
+
+def _written(reason: str) -> str:
+    if not 0 < len(reason.strip()) <= MAX_TEXT_LENGTH:
+        Invalid.unless_empty({"reason": f"Give a reason, of at most {MAX_TEXT_LENGTH:,} characters."})
+    return reason.strip()

@@ -1,0 +1,92 @@
+"""The audit chain, the catalog's history, and the one row whose lock orders both."""
+
+import json
+from datetime import UTC, datetime
+from typing import Self
+
+from django.db import models
+from django.utils import timezone
+
+from registry.models.fields import EscapedJSONField
+from registry.models.servers import Version
+from scanning.jsonvalue import sha256
+
+
+def timestamp(moment: datetime) -> str:
+    """RFC 3339, in UTC."""
+    return moment.astimezone(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
+
+
+class Singleton(models.Model):
+    class Meta:
+        abstract = True
+
+    @classmethod
+    def get(cls) -> Self:
+        return cls._default_manager.get_or_create(pk=1)[0]
+
+
+class Ledger(Singleton):
+    """Every transition holds this row's lock, so serials and events follow commit order."""
+
+    serial = models.BigIntegerField(default=0)
+    issued_at = models.DateTimeField(default=timezone.now)
+    event_count = models.BigIntegerField(default=0)
+    event_head = models.CharField(max_length=71, blank=True)
+
+    @classmethod
+    def lock(cls) -> Self:
+        return cls.objects.select_for_update().get_or_create(pk=1)[0]
+
+
+class Installation(Singleton):
+    """What the registry knows of its own running."""
+
+    bound_url = models.TextField(blank=True)  # for links, when PINLEDGER_BASE_URL is unset
+    worker_seen_at = models.DateTimeField(null=True)
+    cut_off_since = models.DateTimeField(null=True)
+    reach_measured_at = models.DateTimeField(null=True)
+
+
+class Event(models.Model):
+    """One line of the audit log. Names are kept as text, and each hash covers the one before."""
+
+    id = models.BigIntegerField(primary_key=True)  # counts from 1, with no gaps
+    at = models.DateTimeField()
+    actor = models.CharField(max_length=200)
+    action = models.CharField(max_length=64)
+    server = models.CharField(max_length=200, blank=True)
+    version = models.CharField(max_length=255, blank=True)
+    detail = EscapedJSONField(default=dict)
+    previous_hash = models.CharField(max_length=71, blank=True)
+    hash = models.CharField(max_length=71)
+
+    class Meta:
+        indexes = [models.Index(fields=["server", "id"])]
+
+    def compute_hash(self) -> str:
+        covered = [self.previous_hash, self.id, timestamp(self.at), self.actor, self.action]
+        covered += [self.server, self.version, self.detail]
+        return sha256(json.dumps(covered, sort_keys=True, separators=(",", ":")).encode())
+
+
+class ChangeQuerySet(models.QuerySet["Change"]):
+    def served(self) -> Self:
+        return self.filter(replaced_at_serial=None, entry__isnull=False)
+
+    def served_at(self, serial: int) -> Self:
+        """The catalog as it stood at `serial`, whatever has been committed since."""
+        still_current = models.Q(replaced_at_serial=None) | models.Q(replaced_at_serial__gt=serial)
+        return self.filter(still_current, serial__lte=serial, entry__isnull=False)
+
+
+class Change(models.Model):
+    """What a serial did to one version's catalog entry. A serial that changed no entry has one bare row."""
+
+    serial = models.BigIntegerField(db_index=True)
+    at = models.DateTimeField()
+    version = models.ForeignKey(Version, models.PROTECT, null=True, related_name="changes")
+    entry = models.BinaryField(null=True)  # JSON; null for a removal
+    replaced_at_serial = models.BigIntegerField(null=True, db_index=True)
+
+    objects = ChangeQuerySet.as_manager()

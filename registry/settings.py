@@ -1,0 +1,162 @@
+"""Django's settings, derived from the PINLEDGER_ ones."""
+
+import os
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import environ
+
+from registry.config import Config
+from scanning.limits import MAX_UPLOAD_BYTES
+
+PINLEDGER = Config.from_environment()
+
+_PACKAGE = Path(__file__).parent
+_base_url = urlsplit(PINLEDGER.base_url or "")
+_https = _base_url.scheme == "https"
+
+SECRET_KEY = PINLEDGER.secret_key
+DEBUG = False
+ROOT_URLCONF = "registry.urls"
+APPEND_SLASH = False
+USE_I18N = False
+USE_TZ = True
+TIME_ZONE = "UTC"
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+DATA_UPLOAD_MAX_MEMORY_SIZE = MAX_UPLOAD_BYTES
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 40_000  # a review form sets access and labels for up to 5,000 tools
+
+INSTALLED_APPS = [
+    "registry",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "django.contrib.messages",
+    "django.contrib.staticfiles",
+    "allauth",
+    "allauth.account",
+]
+
+MIDDLEWARE = [
+    "registry.api.health.answer_health_checks",
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
+]
+
+# Hosts. The `web` and `serve` commands pass on the address that they bind.
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"] + [
+    f"[{host}]" if ":" in host else host
+    for host in (_base_url.hostname, os.environ.get("PINLEDGER_BOUND_HOST"))
+    if host
+]
+CSRF_TRUSTED_ORIGINS = [PINLEDGER.base_url] if PINLEDGER.base_url else []
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _https
+
+# Database
+DATABASES: dict[str, dict[str, Any]]
+if PINLEDGER.database_url:
+    _database = environ.Env.db_url_config(PINLEDGER.database_url)
+    _options = {"connect_timeout": 5, **_database.get("OPTIONS", {})}
+    _options["pool"] = {"min_size": 1, "max_size": 12, "timeout": 10}
+    DATABASES = {"default": {**_database, "OPTIONS": _options, "CONN_HEALTH_CHECKS": True}}
+else:
+    DATABASES = {
+        "default": {
+            "ENGINE": "django.db.backends.sqlite3",
+            "NAME": PINLEDGER.data_dir / "pinledger.sqlite3",
+            "CONN_MAX_AGE": None,
+            "OPTIONS": {
+                "transaction_mode": "IMMEDIATE",
+                "timeout": 20,
+                "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL;",
+            },
+        }
+    }
+
+# Login throttling counts here, so that every web process sees the same counts.
+CACHES = {
+    "default": {
+        "BACKEND": "django.core.cache.backends.db.DatabaseCache",
+        "LOCATION": "registry_cache",
+        "OPTIONS": {"MAX_ENTRIES": 100_000},
+    }
+}
+
+# People
+AUTH_USER_MODEL = "registry.User"
+AUTHENTICATION_BACKENDS = ["allauth.account.auth_backends.AuthenticationBackend"]
+
+# Pages. A wheel holds the templates inside the package; a checkout holds them beside it.
+TEMPLATES: list[dict[str, Any]] = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [
+            _PACKAGE / "templates" if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent / "templates"
+        ],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+STATIC_URL = "/static/"
+WHITENOISE_USE_FINDERS = True
+
+# Mail
+if PINLEDGER.email_url:
+    _mail = environ.Env.email_url_config(PINLEDGER.email_url)
+    EMAIL_HOST = _mail["EMAIL_HOST"]
+    EMAIL_HOST_USER = _mail["EMAIL_HOST_USER"] or ""
+    EMAIL_HOST_PASSWORD = _mail["EMAIL_HOST_PASSWORD"] or ""
+    EMAIL_USE_TLS = _mail.get("EMAIL_USE_TLS", False)
+    EMAIL_USE_SSL = _mail.get("EMAIL_USE_SSL", False)
+    EMAIL_PORT = _mail["EMAIL_PORT"] or (465 if EMAIL_USE_SSL else 587 if EMAIL_USE_TLS else 25)
+EMAIL_TIMEOUT = 15
+_host = _base_url.hostname or ""
+_mail_domain = _host if "." in _host and _host[-1].isalpha() else "localhost"
+DEFAULT_FROM_EMAIL = PINLEDGER.email_from or f"Pinledger <pinledger@{_mail_domain}>"
+
+# REST
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": ["registry.api.auth.BearerAuthentication"],
+    "DEFAULT_PERMISSION_CLASSES": ["registry.api.auth.IsPerson"],
+    "DEFAULT_PARSER_CLASSES": ["registry.api.protocol.StrictJsonParser"],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "registry.api.protocol.AlwaysJson",
+    "DEFAULT_SCHEMA_CLASS": "registry.api.schema.Schema",
+    "EXCEPTION_HANDLER": "registry.api.problems.handle",
+    "UNAUTHENTICATED_USER": None,
+    "UNICODE_JSON": False,  # invisible characters in a reply stay visible escapes
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Pinledger",
+    "DESCRIPTION": "Submit, review and pull pinned MCP servers.",
+    "VERSION": "1",
+    "SCHEMA_PATH_PREFIX": "/api/v1",
+    "SERVE_INCLUDE_SCHEMA": False,
+    "PREPROCESSING_HOOKS": ["registry.api.schema.without_trailing_slashes"],
+}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {
+        "registry": {"level": "INFO"},
+        "django": {"handlers": [], "level": "ERROR"},
+        "django.security.DisallowedHost": {"level": "CRITICAL"},
+    },
+}

@@ -1,0 +1,6 @@
+from django.urls import include, path
+
+urlpatterns = [
+    path("", include("registry.api.urls")),
+    path("", include("registry.web.urls")),
+]
