@@ -86,7 +86,7 @@ class BodyParser:
     def __init__(self, content_type: str) -> None:
         content_type = content_type.lower()
         self.events = EventParser()
-        self.is_html = "html" in content_type
+        self.is_html = content_type.startswith("text/html")
         self._labelled_json = "json" in content_type
         self._is_events = "text/event-stream" in content_type
         self._is_json: bool | None = None  # None until enough has come to tell

@@ -11,7 +11,7 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from scanning.errors import ScanningError
 from scanning.jsonvalue import JsonObject
 from scanning.outbound.client import GuardedClient
-from scanning.outbound.errors import BadUrlError, TooLargeError, TransferError
+from scanning.outbound.errors import BadUrlError, TooLargeError, TransferError, UnsupportedEncodingError
 from scanning.outbound.response import Response
 from scanning.outbound.syntax import Url
 from scanning.probe.channel import Call, Channel
@@ -85,6 +85,9 @@ class HttpChannel(Channel):
             if parser.is_padded_json:
                 raise too_large() from None
             raise Fault("The server sends an endless stream with no reply in it. Check the URL.") from None
+        except UnsupportedEncodingError:
+            if not parser.is_html:
+                raise
         except TransferError as error:
             broken = error
         for event in parser.finish():
