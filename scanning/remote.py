@@ -132,6 +132,7 @@ def _lift_url_secrets(url: str, secrets: Secrets, taken: set[str]) -> str:
     segments = parts.path.split("/")
     for index, (before, segment) in enumerate(zip(["", *segments], list(segments), strict=False)):
         announced = before.lower() in _BEFORE_PATH_SECRET and len(segment) >= 8
+        announced |= before == "s" and len(segment) >= 12 and not re.fullmatch(r"[a-z-]+", segment)
         if not _PLACEHOLDER.search(segment) and (announced or looks_like_secret(unquote(segment))):
             segments[index] = placeholder("secret", unquote(segment))
 

@@ -23,7 +23,7 @@ _ISSUED_TOKEN = re.compile(
     r"(?=[\w-]*[0-9A-Z])[\w-]{12,}"
     r"|AKIA[0-9A-Z]{16}|eyJ[\w-]{8,}\.[\w-]{8,}"
     r"|[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12})"
-    r"|(?i:secret|token)[-_=][\w-]*[0-9]"
+    r"|(?i:secret|token)[-_=][A-Za-z0-9]*[0-9][A-Za-z0-9]"
 )
 _LONG_RUN = re.compile(r"[A-Za-z0-9_+-]{16,}")
 _CHARACTER_CLASS_RUN = re.compile(r"[A-Z]?[a-z]+|[A-Z]+|[0-9]+")

@@ -1,0 +1,68 @@
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from registry.checks import leasing
+from registry.checks.runner import Runner
+from registry.lifecycle import submission, suspension
+from registry.models import Watch
+from tests.support.mcp_server import ScriptedServer, hang, tool
+from tests.support.services import wait_until
+from tests.support.world import fresh
+
+
+def test_a_leased_check_is_not_claimed_again_until_its_lease_runs_out(world, server):
+    version = world.submit(server.url)
+    assert [job.version_id for job in leasing.claim(10)] == [version.pk]
+    assert leasing.claim(10) == []
+    assert fresh(version).watch.leased_until < timezone.now() + timedelta(minutes=1)
+    Watch.objects.update(leased_until=timezone.now())
+    assert len(leasing.claim(10)) == 1
+
+
+def test_the_next_check_is_planned_within_the_interval_with_jitter(world):
+    now = timezone.now()
+    waits = {(leasing.next_due(now) - now).total_seconds() for _ in range(20)}
+    assert len(waits) > 1
+    assert all(270 <= wait <= 300 for wait in waits)
+
+
+def test_a_check_asked_for_while_one_runs_follows_it(world, server):
+    version = world.approved(server)
+    report = world.begin_check(version)
+    submission.request_check(world.owner, version)
+    assert leasing.claim(10) == []
+    world.finish_check(report)
+    assert len(leasing.claim(10)) == 1
+
+
+def test_a_shorter_interval_applies_to_checks_already_planned(world, server):
+    version = world.approved(server)
+    world.configure(check_interval=5)
+    leasing.adopt_interval()
+    assert fresh(version).watch.due_at <= timezone.now() + timedelta(seconds=5)
+
+
+def test_a_version_removed_during_its_check_is_not_polled_again(world, server):
+    version = world.approved(server)
+    server.tools.append(tool("late"))
+    report = world.begin_check(version)
+    suspension.reject(world.reviewer, version, "Retired.")
+    world.finish_check(report)
+    assert (fresh(version).state, fresh(version).watch.due_at) == ("removed", None)
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_hanging_server_delays_no_other_and_is_given_back_at_shutdown(world, server):
+    with ScriptedServer() as slow:
+        slow.script["*"] = hang
+        stuck, quick = world.submit(slow.url, name="com.example/slow"), world.submit(server.url)
+        runner = Runner()
+        try:
+            assert runner.start_due() == 2
+            wait_until(lambda: fresh(quick).watch.outcome == "listed")
+            assert fresh(stuck).watch.checked_at is None
+        finally:
+            runner.stop()
+    assert [job.version_id for job in leasing.claim(10)] == [stuck.pk]
