@@ -1,11 +1,12 @@
 """The PINLEDGER_ settings, read once and checked. See docs/settings.md."""
 
+import errno
 import math
 import os
 import secrets
 import tempfile
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
@@ -41,6 +42,7 @@ class Config:
     max_unverified: float
     public_catalog: bool
     offline: bool
+    allow_lost_keys: bool
     secret_key: str = field(repr=False)
     encryption_keys: tuple[str, ...] = field(repr=False)  # the first encrypts
 
@@ -48,11 +50,9 @@ class Config:
     def from_environment(cls, environment: Mapping[str, str] = os.environ) -> Self:
         """Creates the data folder and its keys, but only once every other setting has passed."""
         read = _Reader(environment)
-        data_dir = (
-            Path(read.text("DATA_DIR") or platformdirs.user_data_dir("pinledger")).expanduser().absolute()
-        )
+        data_dir = read.data_dir()
         secret_keys, encryption_keys = read.keys("SECRET_KEY", split=False), read.keys("ENCRYPTION_KEYS")
-        return cls(
+        config = cls(
             data_dir=data_dir,
             database_url=read.url("DATABASE_URL", "postgresql", "postgres", needs_host=False),
             redis_url=read.url("REDIS_URL", "redis", "rediss"),
@@ -64,27 +64,49 @@ class Config:
             max_unverified=read.seconds("MAX_UNVERIFIED", 259_200),
             public_catalog=read.boolean("PUBLIC_CATALOG"),
             offline=read.boolean("OFFLINE"),
+            allow_lost_keys=read.boolean("ALLOW_LOST_KEYS"),
             secret_key=(secret_keys or stored_keys(data_dir / "secret.key"))[0],
             encryption_keys=encryption_keys or stored_keys(data_dir / "encryption.keys"),
         )
+        if config.database_url is None:
+            _make_private_database(data_dir / "pinledger.sqlite3")
+        return config
 
 
 def stored_keys(path: Path) -> tuple[str, ...]:
     """The keys in a file, one a line. A missing file is made, once, however many processes start together."""
-    try:
+    with _in_data_dir(path):
         if not path.exists():
-            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
                 print(secrets.token_urlsafe(48), file=draft, flush=True)
                 os.fsync(draft.fileno())
                 with suppress(FileExistsError):  # another process won
                     os.link(draft.name, path)
         keys = tuple(path.read_text(errors="replace").split())
-    except OSError as error:
-        raise ConfigError(f"{_PREFIX}DATA_DIR: can't use {path.parent}: {error.strerror}.") from None
     if not keys or min(map(len, keys)) < _MIN_KEY_LENGTH:
         raise ConfigError(f"{path} is empty or cut short. Restore it from a backup.")
     return keys
+
+
+def _make_private_database(path: Path) -> None:
+    """SQLite gives its journal files the mode of the database file."""
+    with _in_data_dir(path):
+        with suppress(FileExistsError):  # closing an existing file would drop this process's SQLite locks
+            path.touch(mode=0o600, exist_ok=False)
+        if not (os.access(path, os.R_OK | os.W_OK) and os.access(path.parent, os.W_OK)):
+            raise PermissionError(errno.EACCES, "this user can't write to it, or to the database in it")
+        if path.stat().st_mode & 0o077:
+            path.chmod(0o600)
+
+
+@contextmanager
+def _in_data_dir(path: Path) -> Iterator[None]:
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        yield
+    except OSError as error:
+        cause = "it is not a folder" if isinstance(error, FileExistsError) else error.strerror
+        raise ConfigError(f"{_PREFIX}DATA_DIR: can't use {path.parent}: {cause}.") from None
 
 
 class _Reader:
@@ -93,6 +115,13 @@ class _Reader:
 
     def text(self, name: str) -> str | None:
         return self._environment.get(_PREFIX + name, "").strip() or None
+
+    def data_dir(self) -> Path:
+        text = self.text("DATA_DIR") or platformdirs.user_data_dir("pinledger")
+        try:
+            return Path(text).expanduser().absolute()
+        except RuntimeError:
+            raise ConfigError(f"{_PREFIX}DATA_DIR: {text!r} names an unknown home folder.") from None
 
     def boolean(self, name: str) -> bool:
         text = self.text(name) or "false"
@@ -168,4 +197,5 @@ def _split(url: str) -> SplitResult | None:
         parts.port  # noqa: B018 (raises on a bad port)
     except ValueError:
         return None
-    return parts
+    # Punctuation in a password ended the host early, so errors about the rest would quote the password.
+    return None if "@" in parts.path + parts.query + parts.fragment else parts

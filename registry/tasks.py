@@ -3,35 +3,46 @@
 Import it after `django.setup()`.
 """
 
+import logging
+import ssl
 import threading
 
 from celery import Celery, signals
 from django.conf import settings
 from django.contrib.sessions.backends.db import SessionStore
-from django.db import close_old_connections
+from django.db import OperationalError, close_old_connections
 
 from registry.checks import leasing, upkeep
 from registry.checks.runner import BATCH_SIZE, Runner
 from registry.notifications import outbox
 
+logger = logging.getLogger(__name__)
+
 _TICK_SECONDS = 1
+_REDIS_URL = settings.PINLEDGER.redis_url or ""
+_REDIS_OPTIONS = {"socket_connect_timeout": 5, "socket_timeout": 10, "socket_keepalive": True}
 
 # Celery's Django fixup would reconnect to the database for every task.
 app = Celery("pinledger", fixups=[])
+app.set_default()
 app.conf.update(
-    broker_url=settings.PINLEDGER.redis_url or "memory://",
-    broker_transport_options={} if settings.PINLEDGER.redis_url else {"polling_interval": 0.1},
+    broker_url=_REDIS_URL or "memory://localhost",
+    broker_transport_options=_REDIS_OPTIONS if _REDIS_URL else {"polling_interval": 0.1},
+    broker_use_ssl={"ssl_cert_reqs": ssl.CERT_REQUIRED} if _REDIS_URL.startswith("rediss:") else None,
     broker_connection_max_retries=None,
+    broker_channel_error_retry=True,
     task_default_queue="pinledger",
     task_ignore_result=True,
+    task_annotations={"*": {"throws": (OperationalError,)}},  # logged in one line, below
     worker_pool="threads",
     worker_concurrency=4,
-    worker_prefetch_multiplier=1 if settings.PINLEDGER.redis_url else 0,
+    worker_prefetch_multiplier=0,
     worker_enable_remote_control=False,
-    worker_hijack_root_logger=False,
+    worker_cancel_long_running_tasks_on_connection_loss=True,
     beat_scheduler="celery.beat:Scheduler",
+    # Messages never expire: that would compare the clocks of two hosts, and a late nudge does no harm.
     beat_schedule={
-        name: {"task": f"registry.tasks.{name}", "schedule": seconds, "options": {"expires": 5 * seconds}}
+        name: {"task": f"registry.tasks.{name}", "schedule": seconds}
         for name, seconds in {
             "tick": _TICK_SECONDS,
             "keep_up": upkeep.UPKEEP_SECONDS,
@@ -41,12 +52,35 @@ app.conf.update(
 )
 
 _runner: Runner | None = None
+_claiming = threading.Lock()
 _delivering = threading.Lock()
+
+
+def start_working() -> None:
+    """Call once, before this process takes its first task."""
+    global _runner
+    _runner = Runner()
+    leasing.adopt_interval()
+    close_old_connections()
+    keep_up.delay()
+    tick.delay()
+
+
+def stop_working() -> None:
+    """Gives back unfinished checks, and waits for mail that is on its way."""
+    global _runner
+    with _claiming:
+        runner, _runner = _runner, None
+    if runner is not None:
+        runner.stop()
+    _delivering.acquire()
 
 
 @app.task
 def tick() -> None:
-    if _runner is not None and _runner.start_due() == BATCH_SIZE:
+    with _claiming:
+        started = _runner.start_due() if _runner else 0
+    if started == BATCH_SIZE:
         tick.delay()  # more is due, and any worker may take it
     if not _delivering.locked() and outbox.due_deliveries().exists():
         deliver.delay()
@@ -72,22 +106,10 @@ def clear_sessions() -> None:
     SessionStore.clear_expired()
 
 
-@signals.worker_ready.connect
-def _start_runner(**_: object) -> None:
-    global _runner
-    _runner = Runner()
-    leasing.adopt_interval()
-    close_old_connections()
-    keep_up.delay()
-    tick.delay()
-
-
-@signals.worker_shutdown.connect
-def _stop_runner(**_: object) -> None:
-    global _runner
-    runner, _runner = _runner, None
-    if runner is not None:
-        runner.stop()
+@signals.task_failure.connect
+def _note_outage(exception: BaseException, **_: object) -> None:
+    if isinstance(exception, OperationalError):
+        logger.warning("Work is waiting for the database: %s", " ".join(str(exception).split()))
 
 
 @signals.task_postrun.connect
