@@ -4,7 +4,6 @@ Granian reads a WSGI request's body on the application's thread, with no time li
 received in full, and each reply made in full, outside the few places in which Django runs.
 """
 
-import json
 import threading
 from collections.abc import Iterable
 from contextlib import closing, suppress
@@ -13,10 +12,9 @@ from tempfile import SpooledTemporaryFile
 from typing import Any, cast
 from wsgiref.types import InputStream, StartResponse, WSGIApplication, WSGIEnvironment
 
+from registry.api.problems import problem
 from scanning.limits import MAX_UPLOAD_BYTES, MIB
 
-MAX_UPLOADS = 128  # one more, and the one that has been arriving for longest is dropped
-THREADS = 2 * MAX_UPLOADS
 _REQUESTS_AT_ONCE = 8  # fewer than the database pool holds
 _UPLOAD_SECONDS = 60
 _PIECE_BYTES = 64 * 1024
@@ -44,7 +42,9 @@ class _Upload:
 
 
 class Buffered:
-    def __init__(self, application: WSGIApplication) -> None:
+    def __init__(self, application: WSGIApplication, max_uploads: int) -> None:
+        """Past `max_uploads` at once, the body that has been arriving for longest is dropped."""
+        self._max_uploads = max_uploads
         self._application = application
         self._places = threading.Semaphore(_REQUESTS_AT_ONCE)
         self._arriving: list[_Upload] = []
@@ -70,7 +70,7 @@ class Buffered:
     def _wait_for(self, upload: _Upload) -> int | None:
         with self._arriving_lock:
             self._arriving.append(upload)
-            for oldest in self._arriving[:-MAX_UPLOADS]:
+            for oldest in self._arriving[: -self._max_uploads]:
                 oldest.settled.set()
         upload.settled.wait(_UPLOAD_SECONDS)
         with self._arriving_lock:
@@ -83,7 +83,6 @@ class Buffered:
 
 
 def _refuse(start_response: StartResponse, status: HTTPStatus, detail: str) -> list[bytes]:
-    headers = [("Content-Type", "application/problem+json"), ("Connection", "close")]
-    start_response(f"{status.value} {status.phrase}", headers)
-    problem = {"type": "about:blank", "title": status.phrase, "status": status.value, "detail": detail}
-    return [json.dumps(problem).encode()]
+    response = problem(status.value, detail)
+    start_response(f"{status.value} {status.phrase}", [*response.items(), ("Connection", "close")])
+    return [response.content]

@@ -18,7 +18,7 @@ def load_settings() -> None:
 
     from registry.config import ConfigError
 
-    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "registry.settings")
+    os.environ["DJANGO_SETTINGS_MODULE"] = "registry.settings"  # one in the shell is another project's
     try:
         django.setup()
     except ConfigError as error:

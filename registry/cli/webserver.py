@@ -8,15 +8,16 @@ from collections.abc import Callable
 from contextlib import suppress
 from wsgiref.types import WSGIApplication
 
+import django
 from granian import Granian
 from granian.constants import HTTPModes, Interfaces
 from granian.log import LogLevels
 
 from registry.cli.address import Address
-from registry.cli.buffering import THREADS, Buffered
 from registry.cli.supervision import Supervisor
 
 _DRAIN_SECONDS = 3
+_UPLOADS_AT_ONCE = 128
 
 
 def run(supervisor: Supervisor, address: Address, workers: int, on_start: Callable[[], None]) -> None:
@@ -29,7 +30,7 @@ def run(supervisor: Supervisor, address: Address, workers: int, on_start: Callab
         http=HTTPModes.http1,
         websockets=False,
         workers=workers,
-        blocking_threads=THREADS,
+        blocking_threads=2 * _UPLOADS_AT_ONCE,  # made on demand; the other half is for everyone else
         workers_kill_timeout=_DRAIN_SECONDS,
         log_level=LogLevels.error,
         log_dictconfig={"handlers": {}, "loggers": {}},  # its records go to the root logger
@@ -41,8 +42,9 @@ def run(supervisor: Supervisor, address: Address, workers: int, on_start: Callab
         supervisor.on_stop(server.signal_handler_interrupt)
         on_start()
 
-    with suppress(SystemExit):
-        server.serve(target_loader=_load_application, wrap_loader=False)
+    if not supervisor.is_stopping:
+        with suppress(SystemExit):
+            server.serve(target_loader=_load_application, wrap_loader=False)
     supervisor.part_ended("web process")
 
 
@@ -50,9 +52,11 @@ def _load_application() -> WSGIApplication:
     """Runs in each child."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # while it starts, Ctrl-C is the parent's business
     threading.Thread(target=_exit_with_parent, daemon=True).start()
+    django.setup()
+    from registry.cli.buffering import Buffered
     from registry.wsgi import application
 
-    return Buffered(application)
+    return Buffered(application, _UPLOADS_AT_ONCE)
 
 
 def _exit_with_parent() -> None:
