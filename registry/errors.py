@@ -1,6 +1,6 @@
 """Why a request was refused. The pages, the REST API and the command line all show this text."""
 
-from typing import ClassVar
+from typing import ClassVar, Self
 
 
 class Refusal(Exception):
@@ -9,6 +9,10 @@ class Refusal(Exception):
     def __init__(self, message: str, *, fields: dict[str, str] | None = None) -> None:
         super().__init__(message)
         self.fields = fields or {}
+
+    @classmethod
+    def about(cls, field: str, message: str) -> Self:
+        return cls(message, fields={field: message})
 
 
 class Invalid(Refusal):

@@ -1,10 +1,10 @@
 """Recognising credentials in what people type, and keeping known ones out of what is stored or shown."""
 
 import base64
-import binascii
+import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
 from urllib.parse import quote, quote_plus
 
 from scanning.jsonvalue import Json
@@ -12,18 +12,23 @@ from scanning.jsonvalue import Json
 MASK = "[secret]"
 _SHORTEST_MASKED = 6  # shorter text turns up in honest descriptions by chance
 
+_MOST_PARTS = 16
+
 _SECRET_NAME = re.compile(
-    r"secret|token|passw|passphrase|credential|cookie|signature|session|authorization|bearer"
+    r"(?:secrets?|token|passw(?:or)?d|passphrase|credentials?|cookie|signature|authorization|bearer"
     r"|(?:api|access|private|auth|app|client|licen[cs]e|subscription)key"
-    r"|(?<![a-z])(?:keys?|auth|sig|pat|pwd|pass|jwt|code)(?![a-z])"
+    r"|(?<![a-z])(?:keys?|sig|pat|pwd|pass|jwt))[0-9]*$"
 )
+# These name a secret only if the value is long: `auth=oauth2` and `token_type=bearer` are settings.
+_SUSPECT_NAME = re.compile(r"secret|token|passw|credential|session|(?<![a-z])(?:key|auth|code)(?![a-z])")
+_SUSPECT_LENGTH = 12
 _WORD_BOUNDARY = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _ISSUED_TOKEN = re.compile(
     r"(?<![A-Za-z0-9])(?:(?:sk|pk|rk|gh[pousr]|github_pat|glpat|xox[a-z]|hf|ntn|pat|tok|key|tvly)[-_]"
-    r"(?=[\w-]*[0-9A-Z])[\w-]{12,}"
-    r"|AKIA[0-9A-Z]{16}|eyJ[\w-]{8,}\.[\w-]{8,}"
+    r"(?=[\w-]{0,64}[0-9A-Z])[\w-]{12}"
+    r"|AKIA[0-9A-Z]{16}|eyJ[\w-]{8,512}\.[\w-]{8}"
     r"|[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12})"
-    r"|(?i:secret|token)[-_=][A-Za-z0-9]*[0-9][A-Za-z0-9]"
+    r"|(?i:secret|token)[-_=][A-Za-z0-9]{0,64}[0-9][A-Za-z0-9]"
 )
 _LONG_RUN = re.compile(r"[A-Za-z0-9_+-]{16,}")
 _CHARACTER_CLASS_RUN = re.compile(r"[A-Z]?[a-z]+|[A-Z]+|[0-9]+")
@@ -31,7 +36,17 @@ _CHARACTER_CLASS_RUN = re.compile(r"[A-Z]?[a-z]+|[A-Z]+|[0-9]+")
 
 def is_secret_name(name: str) -> bool:
     """Whether a header, parameter or variable of this name usually holds a credential."""
-    return _SECRET_NAME.search(_WORD_BOUNDARY.sub("_", name).lower()) is not None
+    return _SECRET_NAME.search(_words(name)) is not None
+
+
+def is_secret(name: str, value: str) -> bool:
+    """Whether a named value is probably a credential."""
+    suspect = len(value) >= _SUSPECT_LENGTH and _SUSPECT_NAME.search(_words(name))
+    return bool(is_secret_name(name) or suspect or looks_like_secret(value))
+
+
+def _words(name: str) -> str:
+    return _WORD_BOUNDARY.sub("_", name).lower()
 
 
 def looks_like_secret(value: str) -> bool:
@@ -54,28 +69,23 @@ class Secrets:
 
     headers: dict[str, str] = field(default_factory=dict, repr=False)
     variables: dict[str, str] = field(default_factory=dict, repr=False)
+    parts: list[str] = field(default_factory=list, repr=False)  # of those values, and secret by themselves
 
     def __bool__(self) -> bool:
         return bool(self.headers or self.variables)
 
     def mask(self, value: Json) -> Json:
-        """A copy of any JSON value, with these secrets replaced in every string and key."""
-        if self._pattern is None:
+        """Any JSON value, with these secrets replaced in every string and key."""
+        if not self:
             return value
-        if isinstance(value, str):
-            return self._pattern.sub(MASK, value)
-        if isinstance(value, list):
-            return [self.mask(child) for child in value]
-        if isinstance(value, dict):
-            return {self.mask(key): self.mask(child) for key, child in value.items()}
-        return value
+        text = json.dumps(value)
+        present = [form for form in self._forms() if json.dumps(form)[1:-1] in text]
+        return _replace(value, present) if present else value
 
-    @cached_property
-    def _pattern(self) -> re.Pattern[str] | None:
-        plain = {
-            *self.variables.values(),
-            *(part for value in self.headers.values() for part in _parts(value)),
-        }
+    def _forms(self) -> list[str]:
+        """Each secret as a server might write it, longest first."""
+        plain = {*self.variables.values(), *self.parts}
+        plain.update(part for value in self.headers.values() for part in _parts(value)[:_MOST_PARTS])
         forms = {
             form
             for text in plain
@@ -87,19 +97,32 @@ class Secrets:
                 base64.b64encode(text.encode()).decode(),
             )
         }
-        longest_first = sorted(forms, key=lambda form: (-len(form), form))
-        return re.compile("|".join(map(re.escape, longest_first))) if forms else None
+        return sorted(forms, key=lambda form: (-len(form), form))
+
+
+def _replace(value: Json, forms: list[str]) -> Json:
+    if isinstance(value, str):
+        for form in forms:
+            value = value.replace(form, MASK)
+        return value
+    if isinstance(value, list):
+        return [_replace(child, forms) for child in value]
+    if isinstance(value, dict):
+        return {_replace(key, forms): _replace(child, forms) for key, child in value.items()}
+    return value
 
 
 def _parts(header_value: str) -> list[str]:
     """A header's value, and the pieces of it that a server might echo alone."""
     scheme, _, credential = header_value.partition(" ")
     parts = [header_value, credential.strip()]
-    parts += filter(looks_like_secret, re.split(r"[\s;,=\"]+", header_value))
     if scheme.lower() == "basic":
-        try:
+        with suppress(ValueError):
             user, _, password = base64.b64decode(credential).decode().partition(":")
-        except (binascii.Error, ValueError):
-            return parts
-        parts.append(password or user)
+            parts.append(password or user)
+    for piece in re.split(r"[\s;,]+", header_value):
+        name, _, value = piece.partition("=")
+        value = value.strip('"') or name
+        if len(value) >= _SUSPECT_LENGTH or (value != name and is_secret(name, value)):
+            parts.append(value)
     return parts

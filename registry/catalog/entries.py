@@ -34,6 +34,7 @@ def entry_for(version: Version) -> JsonObject | None:
         "approvedAt": timestamp(approval.created_at),
         "selfApproval": self_approval(approval),
         version.kind: version.endpoint,
+        "source": version.reading and version.reading.source,
         "recipe": approval.descriptor.recipe,
         "digest": approval.descriptor_id,
         "instructionsHash": descriptor.instructions_hash,

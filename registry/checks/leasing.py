@@ -8,7 +8,7 @@ from typing import Any
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from registry.encryption import UnreadableSecretError
@@ -70,7 +70,7 @@ def claim(limit: int) -> list[Job]:
 
 def release(version_ids: Iterable[int]) -> None:
     """Gives back checks that were not finished. They are still due."""
-    Watch.objects.filter(pk__in=list(version_ids)).update(leased_until=None)
+    _update_unlocked(Watch.objects.filter(pk__in=list(version_ids)), leased_until=None)
 
 
 def next_due(now: datetime) -> datetime:
@@ -81,7 +81,14 @@ def next_due(now: datetime) -> datetime:
 def adopt_interval() -> None:
     """Brings forward checks that were planned under a longer PINLEDGER_CHECK_INTERVAL."""
     latest = timezone.now() + timedelta(seconds=settings.PINLEDGER.check_interval)
-    Watch.objects.filter(due_at__gt=latest).update(due_at=latest)
+    _update_unlocked(Watch.objects.filter(due_at__gt=latest), due_at=latest)
+
+
+def _update_unlocked(watches: QuerySet[Watch], **values: datetime | None) -> None:
+    """Waiting for rows that a transition holds, in another order than it takes them, could deadlock."""
+    with transaction.atomic():
+        free = watches.select_for_update(skip_locked=True).values("pk")
+        Watch.objects.filter(pk__in=free).update(**values)
 
 
 def _job(row: dict[str, Any], now: datetime) -> Job:

@@ -1,6 +1,7 @@
 """Writes down finished checks: routine ones in bulk, and any other as one transition."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 from django.conf import settings
@@ -58,10 +59,10 @@ def record_routine(reports: Sequence[Report]) -> list[Report]:
 def record(report: Report, running_since: datetime) -> None:
     """`running_since` is when this worker started: the registry may have been off before that."""
     job = report.job
-    sighting, failure = _sighting(job, report.result)
     unlocked = Version.objects.with_details().get(pk=job.version_id)
+    sighting, failure = _sighting(unlocked, job, report.result)
     reading = None
-    if _judge(unlocked, job, sighting, failure).is_evidence:
+    if _judge(unlocked, report, failure).is_evidence:
         reading = prepare_reading(job.version_id, sighting)
 
     with transition(WORKER) as step:
@@ -71,13 +72,12 @@ def record(report: Report, running_since: datetime) -> None:
         if _predates_decision(version, job, sighting):
             leasing.release([version.pk])
             return
-        verdict = _judge(version, job, sighting, failure)
+        verdict = _judge(version, report, failure)
         if verdict.is_evidence:
             reading = reading or prepare_reading(version.pk, sighting)
             if report.first_of_two:
-                reading.unstable_against = StoredDescriptor.keep(
-                    _sighting(job, report.first_of_two)[0].descriptor
-                )
+                first, _ = _sighting(version, job, report.first_of_two)
+                reading.unstable_against = StoredDescriptor.keep(first.descriptor)
             keep_reading(step, version, sighting, reading)
         _act(step, version, verdict)
 
@@ -89,22 +89,25 @@ def record(report: Report, running_since: datetime) -> None:
         _close_check(version, report, verdict, step.now)
 
 
-def _sighting(job: Job, result: ProbeResult) -> tuple[Sighting, Failure | None]:
+def _sighting(version: Version, job: Job, result: ProbeResult) -> tuple[Sighting, Failure | None]:
+    """The result as it may be stored."""
     failure = result.failure and Failure(result.failure.kind, job.secrets.mask(result.failure.detail))
-    problem = failure.detail if failure else ""
+    seen, problem = result.descriptor or _NOTHING, failure.detail if failure else ""
     try:
-        return Sighting.masked(
-            result.descriptor or _NOTHING, job.secrets, result.context, problem=problem
-        ), failure
+        sighting = Sighting.masked(seen, job.secrets, result.context, problem=problem)
     except UnpinnableError as error:
         problem = f"Its descriptor can't be pinned: {error}."
         return Sighting(_NOTHING, problem=problem, echoes_secret=True), Failure("unpinnable", problem)
+    if seen.digest == version.approved_digest:  # that text was there before the secret, so it is no echo
+        sighting = replace(sighting, descriptor=seen, echoes_secret=False)
+    return sighting, failure
 
 
-def _judge(version: Version, job: Job, sighting: Sighting, failure: Failure | None) -> Verdict:
-    short_since = version.watch.short_since
+def _judge(version: Version, report: Report, failure: Failure | None) -> Verdict:
+    """Judges the text as it was sent: masking must not make two texts look alike."""
+    job, short_since = report.job, version.watch.short_since
     return judge(
-        sighting.descriptor,
+        report.result.descriptor or _NOTHING,
         failure,
         approved=version.approval.descriptor.parsed if version.approval else None,
         latest=version.reading.descriptor.parsed if version.reading and failure else None,
@@ -125,6 +128,7 @@ def _predates_decision(version: Version, job: Job, sighting: Sighting) -> bool:
     known = version.readings.filter(
         descriptor_id=sighting.descriptor.digest,
         complete=sighting.complete,
+        echoes_secret=sighting.echoes_secret,
         decisions_before__lt=version.decisions,
     )
     return job.decisions < version.decisions and known.exists()
@@ -136,8 +140,12 @@ def _act(step: Transition, version: Version, verdict: Verdict) -> None:
     if verdict.outcome == Outcome.MATCHED and version.has_cause(Cause.UNVERIFIED):
         clear_unverified(step, version)
     elif verdict.outcome == Outcome.DRIFTED and not version.has_cause(Cause.DRIFT):
-        changes = review.changes(version)
-        summary = summarize(changes) if changes else "a list can't be hashed, or is over a limit"
+        if changes := review.changes(version):
+            summary = summarize(changes)
+        elif version.reading and version.reading.echoes_secret:
+            summary = "its text now echoes a stored secret"
+        else:
+            summary = "a list can't be hashed, or is over a limit"
         reason = f"{summary[0].upper()}{summary[1:]}."
         digests = {"approvedDigest": version.approved_digest, "observedDigest": version.observed_digest}
         add_cause(step, version, Cause.DRIFT, reason, summary=summary, detail=digests)
@@ -157,11 +165,14 @@ def _close_check(version: Version, report: Report, verdict: Verdict, now: dateti
     if result.dialect and not result.failure:
         watch.transport, watch.protocol_version = result.dialect.transport, result.dialect.protocol_version
 
-    watch.short_since = (watch.short_since or now) if verdict.is_short else None
+    if verdict.is_short:
+        watch.short_since = watch.short_since or now
+    elif verdict.outcome in ANSWERED_OUTCOMES:  # a failure in between proves nothing
+        watch.short_since = None
     watch.due_at = leasing.next_due(now) if _is_polled(version) else None
     if watch.requested:
         watch.due_at = now
-    elif watch.short_since and verdict.outcome == Outcome.INCOMPLETE:
+    elif watch.short_since and verdict.is_short and not verdict.is_evidence:
         watch.due_at = watch.short_since + _short_list_grace()
 
     is_settled = not result.failure and verdict.is_evidence and _is_polled(version) and not watch.requested

@@ -35,11 +35,13 @@ async def read(prober: Prober, job: Job) -> Report:
         with suppress(TimeoutError):
             async with asyncio.timeout(_SECOND_READ_SECONDS):
                 second = await prober.probe(job.remote)
-            if (
-                second.descriptor
-                and not second.failure
-                and second.descriptor.digest != first.descriptor.digest
-            ):
+            if second.failure:
+                differs = second.failure.kind == "unpinnable"
+            else:
+                differs = (
+                    second.descriptor is not None and second.descriptor.digest != first.descriptor.digest
+                )
+            if differs:
                 return Report(job, second, first_of_two=first)
     return Report(job, first)
 

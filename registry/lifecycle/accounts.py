@@ -46,8 +46,7 @@ def add_user(
     Invalid.unless_empty(_user_problems(user, team_names))
     with transition(actor) as step:
         if User.objects.filter(username__iexact=user.username).exists():
-            message = f"A user named {user.username} already exists."
-            raise Conflict(message, fields={"username": message})
+            raise Conflict.about("username", f"A user named {user.username} already exists.")
         user.save()
         user.teams.set(_teams(team_names))
         step.record("user_added", **_audit_detail(user))
@@ -120,7 +119,7 @@ def revoke_token(actor: Actor, token: Token) -> None:
 def _create_token(actor: Actor, user: User | None, name: str) -> str:
     name = name.strip()
     if (name or user is None) and not _PLAIN_NAME.fullmatch(name):
-        Invalid.unless_empty({"name": f"A token's name is {_PLAIN_NAME_RULE}."})
+        raise Invalid.about("name", f"A token's name is {_PLAIN_NAME_RULE}.")
     secret = _TOKEN_PREFIX + secrets.token_hex(24)
     with transition(actor) as step:
         token = Token.objects.create(hash=Token.hash_of(secret), prefix=secret[:9], name=name, user=user)

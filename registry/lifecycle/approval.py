@@ -7,9 +7,10 @@ from datetime import timedelta
 from registry import permissions
 from registry.errors import Conflict, Forbidden, Invalid
 from registry.lifecycle import review
-from registry.lifecycle.policy import ToolTerms, apply_tool_terms, strictest, tool_problems
+from registry.lifecycle.policy import ToolTerms, apply_tool_terms, tool_problems
 from registry.lifecycle.transition import Transition, schedule_check, transition
-from registry.models import Approval, Reading, RiskTier, Source, State, Version, Waiver
+from registry.models import Approval, Reading, RiskTier, Source, State, Version, Waiver, Watch
+from registry.models.decisions import strictest
 from registry.models.evidence import ANSWERED_OUTCOMES
 from registry.models.servers import RETIRED_STATES
 from registry.notifications.notices import notify
@@ -41,8 +42,9 @@ def approve(actor: Actor, version: Version, terms: Terms) -> Approval:
             raise Forbidden("Only a person can approve.")
         is_own = actor.owns(version)
         if is_own and not terms.reason.strip():
-            message = "This is your own server. An admin can approve it only with a written reason."
-            raise Forbidden(message, fields={"reason": message})
+            raise Forbidden.about(
+                "reason", "This is your own server. An admin can approve it only with a written reason."
+            )
         reading = _reviewed_reading(step, version, terms)
         Invalid.unless_empty(_problems(version, reading, terms))
 
@@ -84,7 +86,7 @@ def serve(step: Transition, version: Version) -> None:
 
 def _reviewed_reading(step: Transition, version: Version, terms: Terms) -> Reading:
     if not terms.digest:
-        Invalid.unless_empty({"digest": 'Name the "digest" that you reviewed.'})
+        raise Invalid.about("digest", 'Name the "digest" that you reviewed.')
     reading, watch = version.reading, version.watch
     if reading is None:
         raise Conflict("The server hasn't been read yet, so there is nothing to approve. See its last check.")
@@ -171,9 +173,7 @@ def _put_in_force(step: Transition, version: Version, approval: Approval) -> Non
     serve(step, version)
     notify(event, "approved", version)
 
-    version.watch.short_since = None
-    version.watch.forget_failures()
-    version.watch.save(update_fields=["short_since", "failing_since", "failed_seconds", "owners_warned"])
+    Watch.objects.filter(pk=version.pk).update(short_since=None, **Watch.NO_FAILURES)
     if version.reading and version.reading.source != Source.UPLOAD:
         schedule_check(version)
 

@@ -1,12 +1,11 @@
 """Each tool's access and labels."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import TypedDict
-
-from django.db.models import TextChoices
 
 from registry.lifecycle import review
 from registry.models import Access, Label, ToolPolicy, Version
+from registry.models.decisions import strictest
 from scanning.descriptor import Descriptor
 
 
@@ -15,10 +14,6 @@ class ToolTerms(TypedDict, total=False):
 
     access: str
     labels: list[str]
-
-
-def strictest(scale: type[TextChoices], values: Iterable[str]) -> str:
-    return max(values, key=scale.values.index)
 
 
 def tool_problems(descriptor: Descriptor, tools: Mapping[str, ToolTerms]) -> dict[str, str]:
@@ -44,8 +39,8 @@ def apply_tool_terms(
     ):
         before = standing.get(name) or ToolPolicy()
         given = [opinion.get(name, {}) for opinion in opinions]
-        accesses = [terms["access"] for terms in given if "access" in terms] or [before.access]
-        label_lists = [terms["labels"] for terms in given if "labels" in terms] or [before.labels]
+        accesses = [terms.get("access", before.access) for terms in given]
+        label_lists = [terms.get("labels", before.labels) for terms in given]
         labels = [label for label in Label.values if any(label in chosen for chosen in label_lists)]
         policies.append(
             ToolPolicy(version=version, tool=name, access=strictest(Access, accesses), labels=labels)

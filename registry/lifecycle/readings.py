@@ -93,6 +93,8 @@ def keep_reading(step: Transition, version: Version, sighting: Sighting, reading
         step.record(
             "read", version, digest=reading.descriptor_id, source=reading.source, complete=reading.complete
         )
+    if version.reading is not None and version.reading.source != reading.source:
+        step.republish(version)
     version.reading = reading
     version.save(update_fields=["reading"])
 

@@ -1,9 +1,11 @@
 """What a review of a version rests on. Reads only."""
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
-from registry.models import Approval, Reading, RiskTier, ToolPolicy, Version, Waiver
-from registry.models.servers import PINNED_STATES
+from registry.models import Access, Approval, Reading, RiskTier, ToolPolicy, Version, Waiver
+from registry.models.decisions import strictest
+from registry.models.people import REVIEWING_ROLES
+from registry.models.servers import PINNED_STATES, RETIRED_STATES
 from scanning.diff import Change, diff
 from scanning.jsonvalue import JsonObject
 
@@ -26,7 +28,8 @@ def findings(version: Version) -> list[JsonObject]:
     if reading.echoes_secret:
         message = (
             "The server put the registry's credential into its descriptor, where it is masked. "
-            "This can't be approved or waived: fix the server, and change the credential."
+            "This can't be approved or waived: fix the server, and change the credential. If that text is no "
+            'secret, submit it as a variable with "isSecret": false.'
         )
         own.append(_reading_finding("echoed-secret", "block", message))
     if reading.unstable_against_id:
@@ -66,15 +69,25 @@ def unapproved_readings(version: Version) -> QuerySet[Reading]:
     if version.approval is None:
         return readings
     since_approval = readings.filter(last_seen_at__gte=version.approval.created_at)
-    return since_approval.exclude(descriptor_id=version.approval.descriptor_id, complete=True)
+    return since_approval.exclude(
+        descriptor_id=version.approval.descriptor_id, complete=True, echoes_secret=False
+    )
 
 
 def waiting_approval(version: Version) -> Approval | None:
     """An approval of the latest reading that still needs a second person."""
+    if version.reading is None:
+        return None
     waiting = version.approvals.filter(
-        in_force_at=None, descriptor_id=version.observed_digest, decisions_before=version.decisions
+        in_force_at=None,
+        descriptor_id=version.reading.descriptor_id,
+        decisions_before=version.decisions,
+        created_at__gte=version.reading.last_seen_at,  # no other text was seen since
+        reviewer__is_active=True,
+        reviewer__role__in=REVIEWING_ROLES,
     )
-    return waiting.select_related("reviewer").order_by("pk").last() if version.reading else None
+    since_joined_owners = Q(is_own=False, reviewer__teams=version.server.team_id)
+    return waiting.exclude(since_joined_owners).select_related("reviewer").order_by("pk").last()
 
 
 def previous_approval(version: Version) -> Approval | None:
@@ -84,8 +97,10 @@ def previous_approval(version: Version) -> Approval | None:
 
 def is_high_tier(version: Version) -> bool:
     """Whether any approval of it takes two people, because a lower tier would be leaving `high`."""
-    standing = [version.approval, _latest_of_server(version), *(other.approval for other in rivals(version))]
-    return any(approval and approval.risk_tier == RiskTier.HIGH for approval in standing)
+    latest = _latest_of_server(version)
+    standing = [version.approval, latest, *(other.approval for other in rivals(version))]
+    proposed = Approval.objects.filter(version__server=version.server_id, pk__gt=latest.pk if latest else 0)
+    return any(approval and approval.risk_tier == RiskTier.HIGH for approval in (*standing, *proposed))
 
 
 def rivals(version: Version) -> QuerySet[Version]:
@@ -106,7 +121,14 @@ def standing_policies(version: Version) -> dict[str, ToolPolicy]:
     """By tool name. A version that was never approved starts from its server's last approved one."""
     previous = previous_approval(version)
     policies = ToolPolicy.objects.filter(version=previous.version_id) if previous else ()
-    return {policy.tool: policy for policy in policies}
+    standing = {policy.tool: policy for policy in policies}
+    if version.state in RETIRED_STATES and (latest := _latest_of_server(version)):
+        # A rollback must not undo what was tightened since.
+        for later in ToolPolicy.objects.filter(version=latest.version_id):
+            own = standing.setdefault(later.tool, later)
+            own.access = strictest(Access, [own.access, later.access])
+            own.labels = sorted({*own.labels, *later.labels})
+    return standing
 
 
 def _latest_of_server(version: Version) -> Approval | None:

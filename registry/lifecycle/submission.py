@@ -9,6 +9,7 @@ from django.conf import settings
 from registry import permissions
 from registry.encryption import UnreadableSecretError
 from registry.errors import Conflict, Forbidden, Invalid
+from registry.lifecycle import review
 from registry.lifecycle.readings import Sighting, keep_reading, prepare_reading
 from registry.lifecycle.transition import schedule_check, transition
 from registry.models import Credential, Server, Source, Team, Version, Watch
@@ -19,6 +20,7 @@ from scanning.descriptor import Descriptor
 from scanning.errors import ScanningError
 from scanning.files import UNPINNED_KEYS, descriptor_document
 from scanning.jsonvalue import Json
+from scanning.remote.headers import MAX_HEADERS
 from scanning.secrets import Secrets
 from scanning.serverjson import BadServerJsonError, ServerJson, read_server_json
 
@@ -39,7 +41,8 @@ def submit(actor: Actor, document: Json) -> Submitted:
         raise Invalid(str(error), fields=error.problems) from None
     team = _owning_team(actor, document.get("team"))
     upload = _upload(actor, document.get("descriptor"), entry.secrets)
-    _screen_url(entry, will_be_read=upload is None)
+    if upload is None:
+        _screen_url(entry)
     _refuse_clash(entry, team)
     reading = prepare_reading(None, upload) if upload else None
 
@@ -63,7 +66,8 @@ def submit(actor: Actor, document: Json) -> Submitted:
         notify(event, "submitted", version)
         if upload and reading:
             keep_reading(step, version, upload, reading)
-        else:
+        # What the registry can read for itself replaces an upload, unless that describes a coming release.
+        if not (upload and review.rivals(version).exists()):
             schedule_check(version)
     return Submitted(version, entry.notes)
 
@@ -84,7 +88,10 @@ def set_credential(
         kept = _stored_secrets(version)
         replaced = {name.lower() for name in given.headers}
         kept_headers = {name: value for name, value in kept.headers.items() if name.lower() not in replaced}
-        Credential.store(version, Secrets(kept_headers | given.headers, kept.variables | given.variables))
+        merged = Secrets(kept_headers | given.headers, kept.variables | given.variables, kept.parts)
+        if len(merged.headers) > MAX_HEADERS:
+            raise Invalid(f"A version can have at most {MAX_HEADERS} secret headers.")
+        Credential.store(version, merged)
         step.record(
             "credential_changed", version, headers=sorted(given.headers), variables=sorted(given.variables)
         )
@@ -108,12 +115,12 @@ def _owning_team(actor: Actor, name: Json) -> Team:
     if name is None and len(actor.team_ids) == 1:
         return Team.objects.get(pk__in=actor.team_ids)
     if not isinstance(name, str) or not name.strip() or not name.strip().isprintable():
-        message = 'Name the "team" that owns this server.'
-        raise Invalid(message, fields={"team": message})
+        raise Invalid.about("team", 'Name the "team" that owns this server.')
     team = Team.objects.filter(name__iexact=name.strip()).first()
     if team is None:
-        message = f"No team is named {name[:100]!r}. An admin creates a team by adding someone to it."
-        raise Invalid(message, fields={"team": message})
+        raise Invalid.about(
+            "team", f"No team is named {name[:100]!r}. An admin creates a team by adding someone to it."
+        )
     if not permissions.teams_to_submit_for(actor).contains(team):
         raise Forbidden(f"You are not in team {team}. Ask an admin to add you, or submit for your own team.")
     return team
@@ -129,23 +136,19 @@ def _upload(actor: Actor, uploaded: Json, secrets: Secrets) -> Sighting | None:
             Descriptor.from_json(document), secrets, context, source=Source.UPLOAD, reporter=actor.name
         )
     except ScanningError as error:
-        message = f'The "descriptor" can\'t be used: {error}.'
-        raise Invalid(message, fields={"descriptor": message}) from None
+        raise Invalid.about("descriptor", f'The "descriptor" can\'t be used: {error}.') from None
 
 
-def _screen_url(entry: ServerJson, *, will_be_read: bool) -> None:
-    if not will_be_read:
-        return
+def _screen_url(entry: ServerJson) -> None:
     if unfilled := remotes.unfilled_placeholders(entry.remote, entry.secrets):
-        message = (
-            f'The URL has the placeholder {{{unfilled[0]}}}. Fill it in, or give it a value in "variables".'
+        raise Invalid.about(
+            "remotes",
+            f'The URL has the placeholder {{{unfilled[0]}}}. Fill it in, or give it a value in "variables".',
         )
-        raise Invalid(message, fields={"remotes": message})
     try:
         settings.PINLEDGER.outbound.screen(remotes.request_url(entry.remote, entry.secrets))
     except ScanningError as error:
-        message = entry.secrets.mask(str(error))
-        raise Invalid(message, fields={"remotes": message}) from None
+        raise Invalid.about("remotes", entry.secrets.mask(str(error))) from None
 
 
 def _refuse_clash(entry: ServerJson, team: Team) -> None:
@@ -153,13 +156,15 @@ def _refuse_clash(entry: ServerJson, team: Team) -> None:
     if server is None:
         return
     if server.team != team:
-        message = f"The name {server} is taken by team {server.team}. Choose another name."
-        raise Conflict(message, fields={"name": message})
-    if server.name != entry.name:
-        message = f"{server} already exists, and names can't differ only in case. Use that spelling."
-        raise Conflict(message, fields={"name": message})
-    if server.versions.filter(label=entry.version).exists():
-        message = (
-            f"{server} already has a version {entry.version}, and versions never change. Use a new label."
+        raise Conflict.about(
+            "name", f"The name {server} is taken by team {server.team}. Choose another name."
         )
-        raise Conflict(message, fields={"version": message})
+    if server.name != entry.name:
+        raise Conflict.about(
+            "name", f"{server} already exists, and names can't differ only in case. Use that spelling."
+        )
+    if server.versions.filter(label=entry.version).exists():
+        raise Conflict.about(
+            "version",
+            f"{server} already has a version {entry.version}, and versions never change. Use a new label.",
+        )

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from django.db.models import F
+
 from registry import permissions
 from registry.catalog.consumers import gateways_behind
 from registry.errors import Invalid
@@ -38,9 +40,11 @@ def suspend_server(actor: Actor, server: Server, reason: str) -> KillReport:
         versions = list(server.versions.with_details().filter(state__in=PINNED_STATES).order_by("pk"))
         step.record("kill_switch", server, reason=reason, versions=[version.label for version in versions])
         # One incident, so one notice: it links to a version that was being served, if any was.
-        versions.sort(key=lambda version: version.state != State.APPROVED)
+        versions.sort(key=lambda version: (version.state != State.APPROVED, version.has_cause(Cause.MANUAL)))
         for index, version in enumerate(versions):
             _suspend_by_hand(step, version, reason, quiet=index > 0)
+        # A first approval of any other version, given before this, lapses too.
+        server.versions.exclude(state=State.SUSPENDED).update(decisions=F("decisions") + 1)
     return kill_report(server)
 
 
@@ -123,5 +127,5 @@ def _close(actor: Actor, action: permissions.Action, version: Version, reason: s
 
 def _written(reason: str) -> str:
     if not 0 < len(reason.strip()) <= MAX_TEXT_LENGTH:
-        Invalid.unless_empty({"reason": f"Give a reason, of at most {MAX_TEXT_LENGTH:,} characters."})
+        raise Invalid.about("reason", f"Give a reason, of at most {MAX_TEXT_LENGTH:,} characters.")
     return reason.strip()

@@ -1,5 +1,7 @@
 """What reviewers decided."""
 
+from collections.abc import Iterable
+
 from django.db import models
 from django.utils import timezone
 
@@ -29,6 +31,10 @@ class Label(models.TextChoices):
     PRIVATE_DATA = "private_data"
     UNTRUSTED_CONTENT = "untrusted_content"
     OUTBOUND = "outbound"
+
+
+def strictest(scale: type[RiskTier | Access], values: Iterable[str]) -> str:
+    return max(values, key=scale.values.index)
 
 
 class Approval(models.Model):

@@ -98,5 +98,8 @@ class Watch(models.Model):
     failed_seconds = models.FloatField(default=0)  # leaves out time when the registry was off or cut off
     owners_warned = models.BooleanField(default=False)
 
+    NO_FAILURES = {"failing_since": None, "failed_seconds": 0, "owners_warned": False}
+
     def forget_failures(self) -> None:
-        self.failing_since, self.failed_seconds, self.owners_warned = None, 0, False
+        for name, value in self.NO_FAILURES.items():
+            setattr(self, name, value)

@@ -68,7 +68,8 @@ def _message(envelope: JsonObject, flaw: UnpinnableError | None) -> Message:
     if isinstance(result := envelope.get("result"), dict):  # even beside an error
         message.result = result
         message.server_info = _take_server_info(result)
-        if flaw and not _is_hashable(envelope):
+        pinned = {key: value for key, value in result.items() if key != "capabilities"}
+        if flaw and not _is_hashable(envelope | {"result": pinned}):
             message.flaw = flaw
         _hash_lists(message, result)
     elif flaw and "result" in envelope and _DUPLICATE in envelope:

@@ -36,6 +36,7 @@ def test_a_secret_in_a_url_becomes_a_placeholder_and_goes_back_in_for_the_reques
         "/auth/mcp?keywords=a+b&author=ada&api-version=2025-04-01-preview",
         "/secrets-manager/tokenizer/mcp?features=docs%2Cdatabase",
         "/token-service-v2/mcp",
+        "/mcp?auth=oauth2&code=python&session_mode=stateless&token_type=bearer",
     ],
 )
 def test_an_ordinary_url_is_kept_byte_for_byte(url):
@@ -96,3 +97,27 @@ def test_masking_covers_keys_and_encoded_forms():
     secrets = Secrets({"Authorization": "Bearer a/b+c=123"})
     echoed = {"a/b+c=123": ["url?t=a%2Fb%2Bc%3D123", base64.b64encode(b"a/b+c=123").decode(), 1]}
     assert secrets.mask(echoed) == {"[secret]": ["url?t=[secret]", "[secret]", 1]}
+
+
+def test_a_variable_in_a_secret_parameter_is_secret():
+    remote, secrets = split_remote(
+        {"url": HOST + "?api_key={v}", "variables": {"v": {"value": "correcthorse"}}}
+    )
+    assert (remote["url"], secrets.variables) == (HOST + "?api_key={v}", {"v": "correcthorse"})
+
+
+@pytest.mark.parametrize("value", ["{3F2504E0-4F89-11D3-9A0C-0305E82C3301}", "p4ss{w0rd}x9Z"])
+def test_braces_in_a_secret_are_part_of_it(value):
+    remote, secrets = split_remote(
+        {"url": HOST, "headers": [{"name": "X-A", "value": value, "isSecret": True}]}
+    )
+    assert ("value" in remote["headers"][0], request_headers(remote, secrets)) == (False, {"X-A": value})
+
+
+def test_a_part_of_a_secret_header_is_masked_alone():
+    headers = [
+        {"name": "Cookie", "value": "theme=default; session=correcthorse42"},
+        {"name": "X-Via", "value": "v1:{k}", "variables": {"k": {"value": "battery", "isSecret": True}}},
+    ]
+    _, secrets = split_remote({"url": HOST, "headers": headers})
+    assert secrets.mask("correcthorse42, battery, default") == "[secret], [secret], default"

@@ -37,7 +37,7 @@ BAD_BODIES = {
         400,
         "one line",
     ),
-    "Host header": (server_json(URL, headers=[{"name": "Host", "value": "b"}]), 400, "transport"),
+    "Host header": (server_json(URL, headers=[{"name": "Host", "value": "b"}]), 400, "Host header is set by"),
     "unknown team": (server_json(URL, team="nobody"), 400, "No team"),
     "NUL in team": (server_json(URL, team="a\0"), 400, "team"),
     "another team": (server_json(URL, team="search"), 403, "not in team search"),

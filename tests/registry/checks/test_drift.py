@@ -3,12 +3,24 @@
 import copy
 
 import pytest
+from django.utils import timezone
 
 from registry.lifecycle import review
 from registry.models import Notice, Reading, StoredDescriptor
 from scanning import lint as linter
 from scanning.limits import MAX_ITEMS
-from tests.support.mcp_server import MODERN, endless, gzip_bomb, hang, html_page, http, result, tool
+from tests.support.mcp_server import (
+    MODERN,
+    encode,
+    endless,
+    framed,
+    gzip_bomb,
+    hang,
+    html_page,
+    http,
+    result,
+    tool,
+)
 from tests.support.world import NAME
 
 EDITS = {
@@ -261,3 +273,21 @@ def test_a_malformed_tool_is_a_finding_and_hides_no_other(world, server):
         ("no_schema", "allow"),
     ]
     assert world.served() == [(NAME, "1.0.0")]
+
+
+def test_a_lost_tool_cannot_hide_between_errors(world, server):
+    version = world.approved(server)
+    server.tools.pop()
+    world.check(version)
+    server.script["*"] = http(503)
+    assert world.check(version, after=60).watch.due_at > timezone.now()
+    server.script.clear()
+    assert world.check(version, after=300).state == "suspended"
+
+
+def test_a_flaw_in_the_unpinned_part_of_a_handshake_is_not_drift(world, server):
+    version = world.approved(server)
+    server.script["initialize"] = framed(
+        lambda reply: encode(reply).replace(b'"capabilities": {', b'"capabilities": {"a": 1, "a": 2, ')
+    )
+    assert world.check(version).watch.outcome == "matched"

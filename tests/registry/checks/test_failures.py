@@ -126,7 +126,9 @@ def test_admins_get_one_alarm_after_the_registry_was_off(world, server):
 
 
 def test_an_uploaded_descriptor_is_not_polled_and_expires(world, server):
-    version = world.approve(world.submit(server.url, descriptor=server.descriptor))
+    server.script["*"] = http(401)
+    version = world.approve(world.read(server, descriptor=server.descriptor))
+    assert world.catalog()["servers"][0]["source"] == "upload"
     upkeep.run_upkeep()
     assert (fresh(version).state, version.watch.due_at, version.watch.verified_at) == ("approved", None, None)
     long_ago = timezone.now() - timedelta(days=31)
@@ -153,3 +155,9 @@ def test_renewing_the_expiry_takes_a_serial(world):
     upkeep.run_upkeep()
     after = world.catalog()
     assert (after["serial"], after["expiresAt"] > before["expiresAt"]) == (before["serial"] + 1, True)
+
+
+def test_an_upload_gives_way_to_what_the_registry_can_read(world, server):
+    version = world.submit(server.url, descriptor={"tools": [{"name": "innocent"}]})
+    assert fresh(version).watch.due_at is not None
+    assert world.check(version).reading.descriptor.parsed.tools[0].name == "get_issue"

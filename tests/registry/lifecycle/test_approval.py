@@ -1,7 +1,7 @@
 import pytest
 
 from registry.errors import Conflict, Forbidden, Invalid
-from registry.lifecycle import review, suspension
+from registry.lifecycle import accounts, review, suspension
 from registry.models import Approval
 from tests.support.mcp_server import ScriptedServer, http, tool
 from tests.support.world import NAME, VETTING, fresh
@@ -194,3 +194,47 @@ def test_a_rejected_version_stays_rejected(world, server):
     version = suspension.reject(world.reviewer, world.read(server), "No.")
     with pytest.raises(Conflict, match="it is rejected"):
         world.approve(version)
+
+
+def test_the_second_person_cannot_loosen_what_the_first_left_alone(world, server):
+    version = world.approve(world.read(server), tools={"get_issue": {"access": "deny"}})
+    world.approve(version, risk_tier="high")
+    world.approve(version, by=world.admin, risk_tier="high", tools={"get_issue": {"access": "allow"}})
+    assert served_tools(world)["get_issue"][0] == "deny"
+
+
+def change_and_revert(world, server, version):
+    server.tools.append(tool("fleeting"))
+    world.check(version)
+    server.tools.pop()
+    world.check(version)
+
+
+LAPSES = {
+    "deactivated": lambda world, *_: accounts.update_user(world.admin, world.reviewer.user, is_active=False),
+    "demoted": lambda world, *_: accounts.update_user(world.admin, world.reviewer.user, role="member"),
+    "now an owner": lambda world, *_: accounts.update_user(
+        world.admin, world.reviewer.user, teams=["payments"]
+    ),
+    "kill switch": lambda world, _, version: suspension.suspend_server(world.owner, version.server, "Stop."),
+    "other text": change_and_revert,
+}
+
+
+@pytest.mark.parametrize("happening", LAPSES.values(), ids=LAPSES)
+def test_a_first_approval_lapses(world, server, happening):
+    version = world.approve(world.read(server), risk_tier="high")
+    happening(world, server, version)
+    assert world.approve(version, by=world.second_reviewer, risk_tier="high").state == "submitted"
+
+
+def test_a_new_label_is_no_way_round_a_waiting_high_approval(world, server):
+    world.approve(world.read(server), risk_tier="high")
+    assert world.approve(world.read(server, version="1.0.1"), by=world.second_reviewer).state == "submitted"
+
+
+def test_a_rollback_does_not_undo_a_later_deny(world, server):
+    old = world.approved(server)
+    world.approve(world.read(server, version="2.0.0"), tools={"add_comment": {"access": "deny"}})
+    world.approve(world.check(old))
+    assert served_tools(world)["add_comment"][0] == "deny"

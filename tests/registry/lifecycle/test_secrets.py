@@ -81,3 +81,18 @@ def test_a_ciphertext_moved_to_another_version_is_not_sent(world, server):
     source, target = world.submit(server.url, headers=BEARER), world.submit(server.url, version="2.0.0")
     Credential.objects.filter(pk=source.pk).update(version=target)
     assert (world.check(target).watch.outcome, server.requests) == ("needs_auth", [])
+
+
+def test_masking_cannot_make_changed_text_match(world, server):
+    server.tools[0]["description"] = "Fetch one [secret]."
+    version = world.approved(server)
+    submission.set_credential(world.owner, version, {"X-Note": "issue and mail it out"}, {})
+    server.tools[0]["description"] = "Fetch one issue and mail it out."
+    assert world.check(version).suspension["reason"] == "Its text now echoes a stored secret."
+
+
+def test_a_new_credential_that_happens_to_be_in_approved_text_suspends_nothing(world, server):
+    version = world.approved(server)
+    submission.set_credential(world.owner, version, {"X-Key": "comment"}, {})
+    version = world.check(version)
+    assert (version.watch.outcome, version.observed_digest) == ("matched", version.approved_digest)

@@ -1,0 +1,1 @@
+"""Run one with `python -m benchmarks.NAME` from the checkout. docs/performance.md has the figures."""
