@@ -21,6 +21,7 @@ LEASE = timedelta(
     seconds=50
 )  # longer than any check, and short enough to take up a dead worker's in a minute
 _JITTER = 0.1
+_RENEGOTIATE_SECONDS = 6 * 3_600
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Job:
     version_id: int
     remote: Remote
     secrets: Secrets
+    last_dialect: Dialect | None
     decisions: int  # Version.decisions when the check began
     settled_digest: str | None
     is_first: bool  # nothing has been read yet
@@ -103,11 +105,13 @@ def _job(row: dict[str, Any], now: datetime) -> Job:
     if not obstacle and (unfilled := unfilled_placeholders(endpoint, secrets)):
         obstacle = f"The URL's placeholder {{{unfilled[0]}}} has no value. Give it one as a credential."
     dialect = Dialect(row["transport"], row["protocol_version"]) if row["transport"] else None
+    # Now and then start afresh, so that a server that adds a newer revision is read as new clients read it.
+    renegotiate = random.random() < settings.PINLEDGER.check_interval / _RENEGOTIATE_SECONDS
+    url, headers = request_url(endpoint, secrets), request_headers(endpoint, secrets)
     return Job(
         version_id=row["pk"],
-        remote=Remote(
-            request_url(endpoint, secrets), request_headers(endpoint, secrets), endpoint["type"], dialect
-        ),
+        remote=Remote(url, headers, endpoint["type"], None if renegotiate else dialect),
+        last_dialect=dialect,
         secrets=secrets,
         decisions=row["version__decisions"],
         settled_digest=row["settled_digest"] or None,

@@ -38,7 +38,7 @@ def record_routine(reports: Sequence[Report]) -> list[Report]:
         for report in reports
         if report.result.descriptor
         and not report.result.failure
-        and report.result.dialect == report.job.remote.dialect
+        and report.result.dialect == report.job.last_dialect
     }
     if not digests:
         return list(reports)

@@ -66,3 +66,12 @@ def test_a_hanging_server_delays_no_other_and_is_given_back_at_shutdown(world, s
         finally:
             runner.stop()
     assert [job.version_id for job in leasing.claim(10)] == [stuck.pk]
+
+
+@pytest.mark.parametrize(("luck", "asks_afresh"), [(0.0, True), (0.5, False)])
+def test_what_worked_last_is_reused_but_not_for_ever(world, server, monkeypatch, luck, asks_afresh):
+    version = world.approved(server)
+    server.requests.clear()
+    monkeypatch.setattr(leasing.random, "random", lambda: luck)
+    assert world.check(version).watch.outcome == "matched"
+    assert ("server/discover" in server.methods) == asks_afresh
