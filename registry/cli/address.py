@@ -5,7 +5,7 @@ import ipaddress
 import socket
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from registry.cli import BadInput
@@ -49,21 +49,21 @@ def reserve(host: str, port: int) -> Iterator[Address]:
         family, kind, _, _, target = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
     except (OSError, UnicodeError):
         raise BadInput(f"--host {host!r} is not an address or a known name. Try 127.0.0.1.") from None
-    with socket.socket(family, kind) as holder:
-        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    with socket.socket(family, kind) as trial:
+        trial.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         try:
-            holder.bind(target)
+            trial.bind(target)
         except OSError as error:
             if error.errno == errno.EADDRINUSE:
                 raise BadInput(
                     f"Port {port} is already in use on {host}. Choose another with --port."
                 ) from None
             raise BadInput(f"Can't listen on {host}, port {port}: {error.strerror}.") from None
-        address = Address(host, *holder.getsockname()[:2])
+        target = trial.getsockname()
+    with socket.socket(family, kind) as holder:
         if sys.platform == "linux":
-            # Until Granian listens, this admits its socket and keeps out a second command's.
-            holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 0)
+            # Until Granian listens, this admits its socket and fails a second command's trial.
             holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
-        else:
-            holder.close()
-        yield address
+            with suppress(OSError):  # another program's closed connections may linger on the port
+                holder.bind(target)
+        yield Address(host, str(target[0]), int(target[1]))

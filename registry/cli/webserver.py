@@ -6,7 +6,7 @@ import signal
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from wsgiref.types import WSGIApplication
+from typing import Any
 
 import django
 from granian import Granian
@@ -17,7 +17,6 @@ from registry.cli.address import Address
 from registry.cli.supervision import Supervisor
 
 _DRAIN_SECONDS = 3
-_UPLOADS_AT_ONCE = 128
 
 
 def run(supervisor: Supervisor, address: Address, workers: int, on_start: Callable[[], None]) -> None:
@@ -26,11 +25,10 @@ def run(supervisor: Supervisor, address: Address, workers: int, on_start: Callab
         "registry.wsgi:application",
         address=address.ip,
         port=address.port,
-        interface=Interfaces.WSGI,
+        interface=Interfaces.RSGI,
         http=HTTPModes.http1,
         websockets=False,
         workers=workers,
-        blocking_threads=2 * _UPLOADS_AT_ONCE,  # made on demand; the other half is for everyone else
         workers_kill_timeout=_DRAIN_SECONDS,
         log_level=LogLevels.error,
         log_dictconfig={"handlers": {}, "loggers": {}},  # its records go to the root logger
@@ -48,15 +46,15 @@ def run(supervisor: Supervisor, address: Address, workers: int, on_start: Callab
     supervisor.part_ended("web process")
 
 
-def _load_application() -> WSGIApplication:
+def _load_application() -> Any:
     """Runs in each child."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # while it starts, Ctrl-C is the parent's business
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     django.setup()
-    from registry.cli.buffering import Buffered
+    from registry.cli.bridge import Bridge
     from registry.wsgi import application
 
-    return Buffered(application, _UPLOADS_AT_ONCE)
+    return Bridge(application)
 
 
 def _exit_with_parent() -> None:

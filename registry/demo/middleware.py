@@ -16,7 +16,6 @@ from django.views.decorators.http import require_POST
 from registry.demo.state import PEOPLE, REVIEWER, RUG_PULLER, Rug, ThingsToTry, is_demo_database
 from registry.models import User, Version
 
-# Not the session: cookies ignore the port, so that would sign the visitor out of a real registry here.
 _PERSON_COOKIE = "pinledger_demo_person"
 
 
