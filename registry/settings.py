@@ -1,5 +1,6 @@
 """Django's settings, derived from the PINLEDGER_ ones."""
 
+import hashlib
 import os
 from pathlib import Path
 from typing import Any
@@ -36,12 +37,14 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "allauth",
     "allauth.account",
+    "django_htmx",
 ]
 
 MIDDLEWARE = [
     "registry.api.health.answer_health_checks",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "registry.web.middleware.protect_pages",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -49,6 +52,10 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "allauth.account.middleware.AccountMiddleware",
 ]
+
+DEMO = "PINLEDGER_DEMO_STATE" in os.environ  # only `pinledger demo` sets it
+if DEMO:
+    MIDDLEWARE.append("registry.demo.middleware.DemoMiddleware")
 
 # Hosts. The `web` and `serve` commands pass on the address that they bind.
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"] + [
@@ -58,6 +65,14 @@ ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"] + [
 ]
 CSRF_TRUSTED_ORIGINS = [PINLEDGER.base_url] if PINLEDGER.base_url else []
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _https
+
+# Cookies ignore ports, so each installation names its own.
+_installation = hashlib.sha256(f"cookie names {SECRET_KEY}".encode()).hexdigest()[:8]
+SESSION_COOKIE_NAME = f"pinledger_session_{_installation}"
+CSRF_COOKIE_NAME = f"pinledger_csrf_{_installation}"
+CSRF_COOKIE_HTTPONLY = True
+CSRF_FAILURE_VIEW = "registry.web.errors.csrf_failure"
+MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
 
 # Database
 DATABASES: dict[str, dict[str, Any]]
@@ -92,6 +107,23 @@ CACHES = {
 # People
 AUTH_USER_MODEL = "registry.User"
 AUTHENTICATION_BACKENDS = ["allauth.account.auth_backends.AuthenticationBackend"]
+AUTH_PASSWORD_VALIDATORS: list[dict[str, Any]] = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}", "OPTIONS": options}
+    for name, options in (
+        ("MinimumLengthValidator", {"min_length": 10}),
+        ("UserAttributeSimilarityValidator", {}),
+        ("CommonPasswordValidator", {}),
+        ("NumericPasswordValidator", {}),
+    )
+]
+LOGIN_URL = ACCOUNT_LOGOUT_REDIRECT_URL = "account_login"
+LOGIN_REDIRECT_URL = "overview"
+ACCOUNT_ADAPTER = "registry.web.signin.AccountAdapter"
+ACCOUNT_FORMS = {"login": "registry.web.signin.SignInForm"}
+ACCOUNT_EMAIL_VERIFICATION = "none"
+ACCOUNT_SESSION_REMEMBER = True
+# Failures count against the account, wherever they come from: an office may share one address.
+ACCOUNT_RATE_LIMITS = {"login_failed": "5/5m/key,20/h/key", "login": "600/m/ip"}
 
 # Pages. A wheel holds the templates inside the package; a checkout holds them beside it.
 TEMPLATES: list[dict[str, Any]] = [
@@ -106,7 +138,8 @@ TEMPLATES: list[dict[str, Any]] = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
-            ]
+            ],
+            "builtins": ["registry.templatetags.pages"],
         },
     }
 ]

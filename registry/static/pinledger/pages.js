@@ -1,0 +1,47 @@
+// Conveniences only: every page works without them.
+"use strict";
+
+let hasUnsentText = false;
+
+async function copy(button) {
+  try {
+    await navigator.clipboard.writeText(button.dataset.copy);
+  } catch {
+    prompt("Copy this:", button.dataset.copy); // there is no clipboard over plain HTTP
+    return;
+  }
+  button.classList.add("copied");
+  setTimeout(() => button.classList.remove("copied"), 1200);
+}
+
+function addToAnswer(button) {
+  const answer = document.getElementById(button.dataset.answer);
+  answer.value = `${answer.value} ${button.parentElement.querySelector("span").textContent}`.trim();
+  answer.focus();
+  hasUnsentText = true;
+}
+
+document.addEventListener("click", ({ target }) => {
+  if (target.matches("[data-copy]")) copy(target);
+  if (target.matches("[data-answer]")) addToAnswer(target);
+  if (!target.closest(".menu")) document.querySelector(".menu[open]")?.removeAttribute("open");
+});
+
+document.addEventListener("input", ({ target }) => {
+  if (target.closest("[data-keep]")) hasUnsentText = true;
+});
+
+document.addEventListener("submit", (event) => {
+  const question = event.target.dataset.confirm;
+  if (question && !confirm(question)) event.preventDefault();
+  else hasUnsentText = false;
+});
+
+addEventListener("beforeunload", (event) => {
+  if (hasUnsentText) event.preventDefault();
+});
+
+// A page that can't update itself must not pass for a current one.
+document.addEventListener("htmx:afterRequest", ({ detail }) => {
+  document.getElementById("offline").hidden = Boolean(detail.successful);
+});

@@ -1,0 +1,1 @@
+"""Turns descriptors and their differences into HTML in which nothing is hidden and nothing is live."""

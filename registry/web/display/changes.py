@@ -1,0 +1,83 @@
+"""The differences between two descriptors, word by word."""
+
+from dataclasses import dataclass
+
+from django.utils.safestring import SafeString
+
+from registry.web.display import cards
+from registry.web.display.marks import NO_MARKS, Marks
+from registry.web.display.painter import Painter
+from scanning.diff import Change, FieldChange, summarize, word_diff
+from scanning.jsonvalue import JsonObject
+from scanning.paths import format_path
+
+_NOUNS = {"tools": "Tool", "prompts": "Prompt", "resourceTemplates": "Resource template"}
+_TAGS = {"same": "span", "removed": "del", "added": "ins"}
+_BUDGET = 100_000
+_FIELD_COST = 10
+_CHARACTERS_PER_UNIT = 20
+_LONGEST_STEP = 200
+
+
+@dataclass(frozen=True)
+class ChangeCard:
+    noun: str
+    name: str | None
+    verb: str
+    anchor: str | None  # of the item in the full text
+    body: SafeString
+    findings: list[JsonObject]
+
+
+@dataclass(frozen=True)
+class Diff:
+    summary: str
+    cards: list[ChangeCard]
+    left_out: int  # changed items that there was no room for
+
+
+def lay_out(changes: list[Change], marks: Marks = NO_MARKS) -> Diff:
+    """`marks` are the findings on the newer text."""
+    painter, shown = Painter(_BUDGET), []
+    for change in changes:
+        if painter.afford(_cost(change)):
+            shown.append(_card(change, marks, painter))
+    shown.sort(key=lambda card: (not card.findings, card.verb != "added"))
+    return Diff(summarize(changes), shown, len(changes) - len(shown))
+
+
+def _cost(change: Change) -> int:
+    texts = (side for f in change.fields for side in (f.before, f.after) if isinstance(side, str))
+    return len(change.fields) * _FIELD_COST + sum(map(len, texts)) // _CHARACTERS_PER_UNIT
+
+
+def _card(change: Change, marks: Marks, painter: Painter) -> ChangeCard:
+    marks = NO_MARKS if change.change == "removed" else marks.at(change.kind)
+    if change.index is not None:
+        marks = marks.at(change.index)
+    if change.kind == "instructions" or change.change == "changed":
+        body = SafeString("".join(_field(field, painter) for field in change.fields))
+    else:
+        item = change.before if change.change == "removed" else change.after
+        body = cards.card(change.kind, change.index or 0, item, marks, painter).body
+    anchor = None if change.change == "removed" else cards.anchor(change.kind, change.index)
+    noun = _NOUNS.get(change.kind, "Instructions")
+    return ChangeCard(noun, change.name, change.change, anchor, body, cards.distinct(marks))
+
+
+def _field(field: FieldChange, painter: Painter) -> str:
+    if isinstance(field.before, str) and isinstance(field.after, str):
+        words = (
+            f"<{_TAGS[segment.op]}>{painter.text(segment.text)}</{_TAGS[segment.op]}>"
+            for segment in word_diff(field.before, field.after)
+        )
+        html = f'<span class="said">{"".join(words)}</span>'
+    else:
+        html = "" if field.change == "added" else f'<del class="whole">{painter.value(field.before)}</del>'
+        html += "" if field.change == "removed" else f'<ins class="whole">{painter.value(field.after)}</ins>'
+    steps = tuple(
+        f"{step[:_LONGEST_STEP]}…" if isinstance(step, str) and len(step) > _LONGEST_STEP else step
+        for step in field.path
+    )
+    place = painter.text(format_path(steps) or "text")
+    return f'<div class="field-change"><code class="place">{place}</code><div>{html}</div></div>'

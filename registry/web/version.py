@@ -1,0 +1,155 @@
+"""A version's page, which is also its review. It is all one form, so no button loses what was typed."""
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.utils import timezone
+from django_htmx.http import HttpResponseClientRedirect
+
+from registry import permissions
+from registry.errors import Conflict, Forbidden, Invalid, Refusal
+from registry.lifecycle import approval, review, submission, suspension
+from registry.lifecycle.readings import linted_document
+from registry.models import Access, Label, Reading, RiskTier, State, Version
+from registry.models.evidence import ANSWERED_OUTCOMES
+from registry.models.servers import PINNED_STATES, RETIRED_STATES
+from registry.permissions import Actor
+from registry.web import comparison, review_form
+from registry.web.access import is_htmx, page
+from registry.web.display import cards
+from registry.web.display.marks import Marks
+from registry.web.display.painter import Painter
+from registry.web.forms import typed
+from registry.web.measured import measured
+from registry.web.readings import other_texts
+
+_WAYS_OUT = {"reject": suspension.reject, "withdraw": suspension.withdraw, "suspend": suspension.suspend}
+_OTHER_TEXTS = 5
+_TIMELINE = 15
+_UNREAD = "unread"
+
+
+@page
+def version_page(request: HttpRequest, actor: Actor, name: str, label: str) -> HttpResponse:
+    version, refusal = Version.objects.named(name, label), None
+    action = request.POST.get("do")
+    if request.method == "POST" and action != "refresh":
+        try:
+            return _act(request, actor, version, action)
+        except Refusal as error:
+            version, refusal = Version.objects.named(name, label), error
+    if is_htmx(request):
+        return _status(request, version, request.POST.get("stamp", ""))
+
+    errors = refusal.fields if refusal else {}
+    if action in _WAYS_OUT:
+        errors = {f"{action}_{key}": message for key, message in errors.items()}
+    form = review_form.ReviewForm(version, request.POST, errors)
+    allowed = permissions.allowed_actions(actor, version)
+    events = permissions.visible_events(actor).filter(server=version.server.name, version=version.label)
+    context = {
+        **_status_context(version),
+        "form": form,
+        "refusal": refusal,
+        "typed": request.POST,
+        "text_changed": request.POST.get("digest") not in (None, "", version.observed_digest),
+        "allowed": allowed,
+        "why_not": _why_not(actor, version),
+        "is_own": actor.owns(version),
+        "is_pinned": version.state in PINNED_STATES,
+        "is_retired": version.state in RETIRED_STATES,
+        "can_submit": permissions.teams_to_submit_for(actor).contains(version.server.team),
+        "events": events.order_by("-pk")[:_TIMELINE],
+    }
+    if version.reading:
+        context |= _review_context(version, version.reading, form)
+    return render(request, "web/version/page.html", context, status=refusal.status if refusal else 200)
+
+
+@page
+def status(request: HttpRequest, actor: Actor, name: str, label: str) -> HttpResponse:
+    """Polled by an open page."""
+    return _status(request, Version.objects.named(name, label), request.GET.get("stamp", ""))
+
+
+def _act(request: HttpRequest, actor: Actor, version: Version, action: str | None) -> HttpResponse:
+    if action == "check":
+        submission.request_check(actor, version)
+        if is_htmx(request):
+            return _status(
+                request,
+                Version.objects.named(version.server.name, version.label),
+                request.POST.get("stamp", ""),
+            )
+    elif action == "approve":
+        if approval.approve(actor, version, review_form.terms(version, request.POST)).in_force_at:
+            messages.success(request, "Approved. It is in the catalog.")
+        else:
+            messages.info(request, "Your approval is recorded. It takes effect once a second person agrees.")
+    elif action in _WAYS_OUT:
+        version = _WAYS_OUT[action](actor, version, typed(request.POST.get(f"{action}_reason", "")))
+        messages.success(request, f"This version is now {version.state}.")
+    else:
+        raise Invalid("The form named no action. Use one of its buttons.")
+    return redirect(version)
+
+
+def _status(request: HttpRequest, version: Version, stamp: str) -> HttpResponse:
+    """Text is never swapped under a reader: a page that shows some is only told that it is out of date."""
+    context = _status_context(version)
+    if stamp != context["stamp"] and stamp.startswith(_UNREAD):
+        return HttpResponseClientRedirect(version.get_absolute_url())
+    context["is_stale"] = stamp != context["stamp"]
+    context["has_new_text"] = not stamp.startswith(f"{version.reading_id}-")
+    return render(request, "web/version/status.html", context)
+
+
+def _status_context(version: Version) -> dict[str, object]:
+    watch, waiting = version.watch, review.waiting_approval(version)
+    parts = (version.reading_id or _UNREAD, version.decisions, version.state, waiting.pk if waiting else 0)
+    return {
+        "version": version,
+        "stamp": "-".join(map(str, parts)),
+        "is_checking": watch.due_at is not None and watch.due_at <= timezone.now(),
+        "is_failing": watch.outcome not in ("", *ANSWERED_OUTCOMES),
+    }
+
+
+def _why_not(actor: Actor, version: Version) -> str | None:
+    """Why this person has no approval form, if the state would allow one."""
+    try:
+        permissions.require(actor, "approve", version)
+    except Forbidden as refusal:
+        return str(refusal) if version.state in (State.SUBMITTED, State.SUSPENDED) else None
+    except Conflict:
+        pass
+    return None
+
+
+def _review_context(version: Version, reading: Reading, form: review_form.ReviewForm) -> dict[str, object]:
+    findings, painter = review.findings(version), Painter()
+    marks = Marks.of(findings)
+    sections = cards.sections(linted_document(reading), marks, painter)
+    tools = [card for section in sections if section.kind == "tools" for card in section.cards]
+    # Of two tools with one name, the first carries the controls for both.
+    for name, card in {card.name: card for card in reversed(tools)}.items():
+        if name is not None:
+            card.controls = form.controls(name)
+    anchors = {f["id"]: card.anchor for section in sections for card in section.cards for f in card.findings}
+    others, unstable = other_texts(version), reading.unstable_against
+    return {
+        "reading": reading,
+        "sections": sections,
+        "painter": painter,
+        "findings": [(row, anchors.get(row.finding["id"])) for row in form.findings(findings)],
+        "comparison": comparison.against_approved(version, reading, marks),
+        "unstable": comparison.between(unstable, reading) if unstable else None,
+        "other_texts": others[:_OTHER_TEXTS],
+        "other_count": others.count(),
+        "questions": form.questions(measured(version, reading, findings)),
+        "needs_two": review.is_high_tier(version),
+        "rivals": review.rivals(version),
+        "tiers": RiskTier.choices,
+        "accesses": Access.choices,
+        "labels": Label.choices,
+    }
