@@ -49,6 +49,13 @@ def require_keys() -> None:
         )
 
 
+def disconnect() -> None:
+    """On Python 3.13, an open pool holds up the process's exit for 20 seconds."""
+    connection.close()
+    if hasattr(connection, "close_pool"):
+        connection.close_pool()
+
+
 def unusable(error: Exception) -> BadInput:
     cause = one_line(error, connection.settings_dict["PASSWORD"])
     if connection.vendor == "postgresql":

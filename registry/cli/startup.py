@@ -29,7 +29,7 @@ def load_settings() -> None:
 def open_registry(upgrade: "Upgrade" = "if-empty") -> Iterator[None]:
     """Loads the settings and checks the database. Any refusal inside becomes a message and exit 2."""
     load_settings()
-    from django.db import DatabaseError, connections
+    from django.db import DatabaseError
 
     from registry.cli import database
 
@@ -41,7 +41,7 @@ def open_registry(upgrade: "Upgrade" = "if-empty") -> Iterator[None]:
     except DatabaseError as error:
         raise database.unusable(error) from None
     finally:
-        connections.close_all()
+        database.disconnect()
 
 
 def one_line(error: BaseException, password: str | None = None) -> str:
