@@ -14,6 +14,7 @@ from scanning.lint import LEVELS
 def measured(version: Version, reading: Reading, findings: list[JsonObject]) -> dict[str, str]:
     """By question key. No text holds the digest, so one that is used as an answer outlives a re-review."""
     url = urlsplit(version.endpoint["url"])
+    is_https = url.scheme == "https"
     source = version.about.get("repository", {}).get("url")
     gateways = Token.objects.filter(user=None, revoked_at=None).count()
     checks = (
@@ -22,10 +23,10 @@ def measured(version: Version, reading: Reading, findings: list[JsonObject]) -> 
         else f"It is checked every {settings.PINLEDGER.check_interval:,g} s."
     )
     return {
-        "origin": f"Served from {url.netloc}. {version.submitter} submitted it for {version.server.team}.",
+        "origin": f"Served from {url.netloc}. Team {version.server.team} owns it.",
         "integrity": (
-            f"A remote server over {'HTTPS' if url.scheme == 'https' else 'plain HTTP, without TLS'}, so its "
-            f"code can't be pinned. Its source, as submitted: {source or 'not named'}."
+            f"It is remote, so its code can't be pinned, and it uses {'TLS' if is_https else 'no TLS'}. "
+            f"Its source, as submitted: {source or 'not named'}."
         ),
         "content": _content(reading, findings),
         "pinning": f"The approval records the version and the descriptor's digest. {checks}",

@@ -67,7 +67,9 @@ class ReviewForm:
         self.carried = self.waiting or review.previous_approval(version)
         self._policies = review.standing_policies(version)
         self._waivers = review.standing_waivers(version)
-        self.tier = data.get("riskTier", self.carried.risk_tier if self.carried else "")
+        self.offered_tier = self.carried.risk_tier if self.carried else ""
+        chosen = data.get("riskTier")
+        self.tier = self.offered_tier if chosen in (None, data.get("offered_tier")) else chosen
         self.reason = data.get("reason", "")
 
     def questions(self, measured: Mapping[str, str]) -> list[Question]:

@@ -21,6 +21,7 @@ from registry.web.forms import Form, Paragraph, Secret, posted, render_form
 from scanning.jsonvalue import JsonObject
 from scanning.remote import BadRemoteError, split_remote
 from scanning.secrets import looks_like_secret
+from scanning.text import visible
 
 _FIRST_LABEL = "1.0.0"
 _GENERIC_WORD = re.compile(r"mcp|sse|api|www|http|v\d+")
@@ -186,7 +187,7 @@ def _next_version(earlier: Version) -> dict[str, str]:
         "name": earlier.server.name,
         "version": re.sub(r"\d+(?=\D*$)", lambda digits: str(int(digits[0]) + 1), earlier.label),
         "team": earlier.server.team.name,
-        "description": earlier.about.get("description", ""),
+        "description": visible(earlier.about.get("description", ""), keep_lines=True),
         **_secret_header(earlier.endpoint),
     }
 

@@ -29,12 +29,13 @@ document.addEventListener("click", ({ target }) => {
 
 document.addEventListener("input", ({ target }) => {
   if (target.closest("[data-keep]")) hasUnsentText = true;
+  if (target.closest(".card")) document.getElementById("decision").open = true; // where it is saved
 });
 
 document.addEventListener("submit", (event) => {
   const question = event.target.dataset.confirm;
   if (question && !confirm(question)) event.preventDefault();
-  else hasUnsentText = false;
+  else if (event.submitter?.formMethod !== "dialog") hasUnsentText = false;
 });
 
 addEventListener("beforeunload", (event) => {

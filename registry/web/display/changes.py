@@ -25,7 +25,7 @@ class ChangeCard:
     name: str | None
     verb: str
     anchor: str | None  # of the item in the full text
-    body: SafeString
+    body: SafeString | None
     findings: list[JsonObject]
 
 
@@ -33,17 +33,14 @@ class ChangeCard:
 class Diff:
     summary: str
     cards: list[ChangeCard]
-    left_out: int  # changed items that there was no room for
 
 
-def lay_out(changes: list[Change], marks: Marks = NO_MARKS) -> Diff:
-    """`marks` are the findings on the newer text."""
-    painter, shown = Painter(_BUDGET), []
-    for change in changes:
-        if painter.afford(_cost(change)):
-            shown.append(_card(change, marks, painter))
+def lay_out(changes: list[Change], marks: Marks = NO_MARKS, *, names_only: bool = False) -> Diff:
+    """Every changed item gets a card, even one with no room for its diff. `marks` are on the newer text."""
+    painter = Painter(0 if names_only else _BUDGET)
+    shown = [_card(change, marks, painter) for change in changes]
     shown.sort(key=lambda card: (not card.findings, card.verb != "added"))
-    return Diff(summarize(changes), shown, len(changes) - len(shown))
+    return Diff("too large to compare field by field" if names_only else summarize(changes), shown)
 
 
 def _cost(change: Change) -> int:
@@ -55,7 +52,9 @@ def _card(change: Change, marks: Marks, painter: Painter) -> ChangeCard:
     marks = NO_MARKS if change.change == "removed" else marks.at(change.kind)
     if change.index is not None:
         marks = marks.at(change.index)
-    if change.kind == "instructions" or change.change == "changed":
+    if not painter.afford(_cost(change)):
+        body = None
+    elif change.kind == "instructions" or change.change == "changed":
         body = SafeString("".join(_field(field, painter) for field in change.fields))
     else:
         item = change.before if change.change == "removed" else change.after
