@@ -37,5 +37,13 @@ class Conflict(Refusal):
     status = 409
 
 
+class Gone(Refusal):
+    status = 410
+
+
 class TooLarge(Refusal):
     status = 413
+
+
+class Unavailable(Refusal):
+    status = 503

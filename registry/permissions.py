@@ -107,6 +107,11 @@ def require_admin(actor: Actor, to: str) -> None:
         raise Forbidden(f"Only admins can {to}.")
 
 
+def require_reviewer(actor: Actor, to: str) -> None:
+    if not actor.is_reviewer:
+        raise Forbidden(f"Only reviewers and admins can {to}.")
+
+
 def teams_to_submit_for(actor: Actor) -> QuerySet[Team]:
     return Team.objects.all() if actor.is_reviewer else Team.objects.filter(pk__in=actor.team_ids)
 

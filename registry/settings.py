@@ -42,6 +42,7 @@ INSTALLED_APPS = [
 
 MIDDLEWARE = [
     "registry.api.health.answer_health_checks",
+    "registry.api.express.skip_page_middleware",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "registry.web.middleware.protect_pages",
@@ -79,7 +80,7 @@ DATABASES: dict[str, dict[str, Any]]
 if PINLEDGER.database_url:
     _database = environ.Env.db_url_config(PINLEDGER.database_url)
     _options = {"connect_timeout": 5, **_database.get("OPTIONS", {})}
-    _options["pool"] = {"min_size": 1, "max_size": 12, "timeout": 10}
+    _options["pool"] = {"min_size": 1, "max_size": 12, "timeout": 10, "reconnect_timeout": 5}
     DATABASES = {"default": {**_database, "OPTIONS": _options, "CONN_HEALTH_CHECKS": True}}
 else:
     DATABASES = {

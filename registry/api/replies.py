@@ -1,5 +1,6 @@
 """The shapes of replies."""
 
+import dataclasses
 from typing import Any
 
 from drf_spectacular.utils import extend_schema_field
@@ -7,8 +8,8 @@ from rest_framework import serializers as s
 
 from registry.api.requests import Shape
 from registry.catalog.entries import self_approval
-from registry.lifecycle import review
-from registry.models import Cause, Outcome, RiskTier, Source, State, Version
+from registry.lifecycle import reported, review
+from registry.models import Access, Cause, Outcome, RiskTier, Source, State, Version
 from scanning.jsonvalue import JsonObject
 
 
@@ -100,6 +101,13 @@ class VersionDetailSerializer(VersionSerializer):
     waitingApproval = s.SerializerMethodField(help_text="The first of two people.")
     unapprovedReadings = s.SerializerMethodField(help_text="The newest 100 seen since the last approval.")
 
+    reportedItems = s.SerializerMethodField(
+        help_text="What consumers were served beyond the registry's reading."
+    )
+
+    def get_reportedItems(self, version: Version) -> list[JsonObject]:
+        return [dataclasses.asdict(item) for item in reported.reported_items(version)]
+
     @extend_schema_field(ApprovalSerializer(allow_null=True))
     def get_waitingApproval(self, version: Version) -> Any:
         waiting = review.waiting_approval(version)
@@ -140,6 +148,17 @@ class KillReportSerializer(Shape):
     consumersBehind = ConsumerSerializer(source="gateways_behind", many=True)
 
 
+class ToolPolicyRowSerializer(Shape):
+    version = s.CharField(source="version.label")
+    name = s.CharField(source="tool")
+    access = s.ChoiceField(Access.values)
+    labels = s.ListField(child=s.CharField())
+
+
+class ToolPoliciesSerializer(Shape):
+    tools = ToolPolicyRowSerializer(many=True)
+
+
 class EventSerializer(Shape):
     id = s.IntegerField()
     at = s.DateTimeField()
@@ -157,8 +176,19 @@ class EventPageSerializer(Shape):
     nextCursor = s.CharField(allow_null=True)
 
 
-class CatalogSerializer(Shape):
+class SignedPartSerializer(Shape):
     serial = s.IntegerField()
     issuedAt = s.DateTimeField()
     expiresAt = s.DateTimeField()
+    profile = s.CharField(allow_null=True)
+    auditHead = s.DictField(help_text="{events, hash}: the audit chain when this serial was taken.")
+
+
+class CatalogSerializer(SignedPartSerializer):
     servers = s.ListField(child=s.DictField(), help_text="See docs/catalog.md.")
+
+
+class ChangesSerializer(SignedPartSerializer):
+    since = s.IntegerField()
+    upserts = s.ListField(child=s.DictField(), help_text="Whole entries.")
+    removals = VersionNameSerializer(many=True)

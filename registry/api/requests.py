@@ -58,6 +58,9 @@ class ApproveSerializer(ClosedShape):
     waivers = WaiverSerializer(many=True, required=False, allow_null=True)
     tools = s.DictField(child=ToolTermsSerializer(), required=False, allow_null=True)
     reason = s.CharField(required=False, allow_blank=True, allow_null=True)
+    accept = s.ListField(
+        child=s.CharField(), required=False, help_text="Hashes of reportedItems to allow too."
+    )
 
 
 def approval_terms(data: object) -> Terms:
@@ -69,7 +72,13 @@ def approval_terms(data: object) -> Terms:
         waivers={waiver["finding"]: waiver["reason"] for waiver in body.get("waivers") or []},
         tools=body.get("tools") or {},
         reason=body.get("reason") or "",
+        accept=body.get("accept"),
     )
+
+
+class ToolPolicySerializer(ClosedShape):
+    tools = s.DictField(child=ToolTermsSerializer())
+    reason = s.CharField(default="", allow_blank=True)
 
 
 class ReasonSerializer(Shape):

@@ -9,8 +9,8 @@ from registry import permissions
 from registry.api import replies, requests
 from registry.api.auth import actor_of
 from registry.api.paging import newest_first
-from registry.lifecycle import approval, submission, suspension
-from registry.models import Server, Version
+from registry.lifecycle import approval, policy, submission, suspension
+from registry.models import Server, ToolPolicy, Version
 from registry.permissions import Action, Actor
 
 _VERSION = replies.VersionDetailSerializer
@@ -113,6 +113,22 @@ class KillSwitchView(APIView):
         return Response(
             replies.KillReportSerializer(suspension.suspend_server(actor, server, _reason(request))).data
         )
+
+
+class ToolPolicyView(APIView):
+    @extend_schema(
+        operation_id="set_tool_policy",
+        request=requests.ToolPolicySerializer,
+        responses=replies.ToolPoliciesSerializer,
+    )
+    def post(self, request: Request, name: str) -> Response:
+        """Sets tools' access or labels in every version at once."""
+        actor, server = actor_of(request), Server.named(name)
+        permissions.require_role(actor, "suspend", server)
+        body = requests.checked(requests.ToolPolicySerializer, request.data)
+        policy.set_tool_policy(actor, server, body["tools"], body["reason"])
+        policies = ToolPolicy.objects.filter(version__server=server).select_related("version").order_by("pk")
+        return Response(replies.ToolPoliciesSerializer({"tools": policies}).data)
 
 
 def _permitted(request: Request, action: Action, name: str, label: str) -> tuple[Actor, Version]:

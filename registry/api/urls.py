@@ -5,12 +5,13 @@ from django.urls import path, re_path
 from drf_spectacular.views import SpectacularJSONAPIView
 
 from registry import converters  # noqa: F401 (registers <server:…>)
-from registry.api import catalog, events, problems, servers
+from registry.api import catalog, events, observations, problems, profiles, servers
 
-_VERSION = "servers/<server:name>/versions/<version>"
+_VERSION = "servers/<server:name>/versions/<str:version>"
 _ROUTES: dict[str, Callable[..., HttpResponseBase]] = {
     "catalog": catalog.CatalogView.as_view(),
-    "descriptors/<digest>": catalog.DescriptorView.as_view(),
+    "changes": catalog.ChangesView.as_view(),
+    "descriptors/<str:digest>": catalog.DescriptorView.as_view(),
     "servers": servers.ServersView.as_view(),
     "servers/<server:name>/suspend": servers.KillSwitchView.as_view(),
     _VERSION: servers.VersionView.as_view(),
@@ -20,6 +21,11 @@ _ROUTES: dict[str, Callable[..., HttpResponseBase]] = {
     f"{_VERSION}/suspend": servers.SuspendView.as_view(),
     f"{_VERSION}/check": servers.CheckView.as_view(),
     f"{_VERSION}/credential": servers.CredentialView.as_view(),
+    f"{_VERSION}/observations": observations.ObservationsView.as_view(),
+    "servers/<server:name>/tools": servers.ToolPolicyView.as_view(),
+    "profiles": profiles.ProfilesView.as_view(),
+    "profiles/<str:name>": profiles.ProfileView.as_view(),
+    "profiles/<str:name>/accept": profiles.AcceptPathsView.as_view(),
     "events": events.EventsView.as_view(),
     "openapi.json": SpectacularJSONAPIView.as_view(authentication_classes=[]),
 }
@@ -27,5 +33,6 @@ _ROUTES: dict[str, Callable[..., HttpResponseBase]] = {
 urlpatterns = [
     *(path(f"api/v1/{route}", view) for route, view in _ROUTES.items()),
     *(path(f"api/v1/{route}/", view) for route, view in _ROUTES.items()),  # served, not redirected
+    path(".well-known/jwks.json", catalog.KeySetView.as_view()),
     re_path("^api/", problems.unknown_route),
 ]

@@ -2,25 +2,37 @@
 
 from datetime import timedelta
 
-from django.db.models import Q, QuerySet
+from django.db.models import Max, Q, QuerySet
 from django.utils import timezone
 
-from registry.models import Token
+from registry.catalog.access import Caller
+from registry.models import Change, Server, Token
 
 _PULL_TIME_PRECISION = timedelta(minutes=1)  # so that frequent polls don't each cost a write
 
 
-def note_pull(token: Token, serial: int) -> None:
-    now = timezone.now()
+def note_pull(caller: Caller) -> None:
+    if caller.token_id is None or not caller.is_gateway:
+        return
+    serial, now = caller.head.serial, timezone.now()
     if (
-        token.pulled_serial != serial
-        or token.pulled_at is None
-        or now - token.pulled_at > _PULL_TIME_PRECISION
+        caller.pulled_serial != serial
+        or caller.pulled_at is None
+        or now - caller.pulled_at > _PULL_TIME_PRECISION
     ):
-        Token.objects.filter(pk=token.pk).update(pulled_serial=serial, pulled_at=now)
+        Token.objects.filter(pk=caller.token_id).update(pulled_serial=serial, pulled_at=now)
 
 
-def gateways_behind(serial: int) -> QuerySet[Token]:
-    """The gateways that haven't pulled this serial or a later one."""
-    gateways = Token.objects.filter(user=None, revoked_at=None)
-    return gateways.filter(Q(pulled_serial__lt=serial) | Q(pulled_serial=None)).order_by("name")
+def gateways() -> QuerySet[Token]:
+    return Token.objects.filter(user=None, revoked_at=None).select_related("profile").order_by("name", "pk")
+
+
+def gateways_behind(server: Server | None = None) -> QuerySet[Token]:
+    """Those that haven't pulled the last change to their catalog or, given a server, its last removal."""
+    changes = Change.objects.filter(version__isnull=False)
+    if server is not None:
+        changes = changes.filter(version__server=server, entry=None)
+    behind = Q(pk__in=[])
+    for profile_id, serial in changes.values_list("profile").annotate(Max("serial")):
+        behind |= Q(profile=profile_id) & (Q(pulled_serial__lt=serial) | Q(pulled_serial=None))
+    return gateways().filter(behind)

@@ -1,8 +1,11 @@
 """A version's catalog entry."""
 
-from registry.models import Access, Approval, State, Version
+from registry.models import Access, Approval, State, ToolPolicy, Version
 from registry.models.ledger import timestamp
+from scanning.descriptor import KINDS
 from scanning.jsonvalue import JsonObject
+
+_NAMELESS = ToolPolicy(access=Access.DENY)  # a tool with no name can't be called
 
 
 def entry_for(version: Version) -> JsonObject | None:
@@ -10,21 +13,16 @@ def entry_for(version: Version) -> JsonObject | None:
     approval = version.approval
     if version.state != State.APPROVED or approval is None:
         return None
-    descriptor = approval.descriptor.parsed
+    descriptor, *accepted = approval.descriptors
     policies = {policy.tool: policy for policy in version.tool_policies.all()}
-    tools = []
-    for tool in descriptor.tools:
-        policy = policies.get(tool.name)  # a tool with no name has none, and can't be called
-        access, labels = (policy.access, policy.labels) if policy else (Access.DENY, [])
-        tools.append(
-            {
-                "name": tool.name,
-                "hash": tool.hash,
-                "coreHash": tool.core_hash,
-                "access": access,
-                "labels": labels,
-            }
-        )
+    lists: dict[str, list[JsonObject]] = {kind: [] for kind in KINDS}
+    for part in (descriptor, *accepted):
+        for item in part.items:
+            pinned: JsonObject = {"name": item.name, "hash": item.hash}
+            if item.kind == "tools":
+                policy = policies.get(item.name, _NAMELESS)
+                pinned |= {"coreHash": item.core_hash, "access": policy.access, "labels": policy.labels}
+            lists[item.kind].append(pinned if part is descriptor else {**pinned, "optional": True})
     return {
         "name": version.server.name,
         "version": version.label,
@@ -38,11 +36,9 @@ def entry_for(version: Version) -> JsonObject | None:
         "recipe": approval.descriptor.recipe,
         "digest": approval.descriptor_id,
         "instructionsHash": descriptor.instructions_hash,
-        "tools": tools,
-        **{
-            kind: [{"name": item.name, "hash": item.hash} for item in descriptor.of_kind(kind)]
-            for kind in ("prompts", "resourceTemplates")
-        },
+        "acceptedDigest": approval.accepted_id,
+        "otherInstructionsHashes": [part.instructions_hash for part in accepted if part.instructions_hash],
+        **lists,
     }
 
 

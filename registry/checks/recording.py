@@ -12,7 +12,7 @@ from django.utils import timezone
 from registry.checks import leasing
 from registry.checks.failures import count_failure
 from registry.checks.leasing import Job, Report
-from registry.checks.verdict import Verdict, judge
+from registry.checks.verdict import Verdict, judge, without_accepted
 from registry.lifecycle import review
 from registry.lifecycle.readings import Sighting, keep_reading, prepare_reading
 from registry.lifecycle.suspension import add_cause, clear_unverified
@@ -106,8 +106,11 @@ def _sighting(version: Version, job: Job, result: ProbeResult) -> tuple[Sighting
 def _judge(version: Version, report: Report, failure: Failure | None) -> Verdict:
     """Judges the text as it was sent: masking must not make two texts look alike."""
     job, short_since = report.job, version.watch.short_since
+    seen = report.result.descriptor or _NOTHING
+    if version.approval and version.approval.accepted:
+        seen = without_accepted(seen, *version.approval.descriptors)
     return judge(
-        report.result.descriptor or _NOTHING,
+        seen,
         failure,
         approved=version.approval.descriptor.parsed if version.approval else None,
         latest=version.reading.descriptor.parsed if version.reading and failure else None,

@@ -40,6 +40,13 @@ def judge(
     return Verdict(Outcome.INCOMPLETE, detail, is_evidence=False, is_short=True)
 
 
+def without_accepted(seen: Descriptor, approved: Descriptor, accepted: Descriptor) -> Descriptor:
+    """Items that a reviewer accepted from a consumer's report are neither expected nor drift."""
+    items = [item for item in seen.items if (item.kind, item.hash) not in accepted.pins]
+    is_accepted = ("instructions", seen.instructions_hash) in accepted.pins
+    return Descriptor.of(approved.instructions if is_accepted else seen.instructions, items)
+
+
 def _judge_failure(
     seen: Descriptor, failure: Failure, approved: Descriptor | None, latest: Descriptor | None
 ) -> Verdict:

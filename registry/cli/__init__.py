@@ -13,6 +13,7 @@ _MODULES = {
     "demo": "services",
     "user": "accounts",
     "token": "accounts",
+    "key": "keys",
     "suspend": "servers",
     "probe": "probe",
     "hash": "files",

@@ -112,21 +112,31 @@ def token_command() -> None:
 @token_command.command("create")
 @click.option("--user", metavar="NAME", help="The token acts as this person.")
 @click.option("--gateway", metavar="NAME", help="The token reads the catalog, for a gateway of this name.")
+@click.option("--profile", metavar="NAME", help="Binds a gateway's token: it sees only this profile.")
+@click.option(
+    "--link", is_flag=True, help="Print a registry URL for IDEs, which send no header, with the token in it."
+)
 @click.option("--name", default="", help="A label for a person's token.")
-def create_token(user: str | None, gateway: str | None, name: str) -> None:
+def create_token(user: str | None, gateway: str | None, profile: str | None, link: bool, name: str) -> None:
     """Print a new token. It can't be shown again."""
     if (user is None) == (gateway is None):
         raise BadInput("Give either --user NAME or --gateway NAME.")
     if gateway is not None and name:
         raise BadInput("--name labels a person's token. A gateway's token has the name after --gateway.")
+    if user is not None and (profile is not None or link):
+        raise BadInput("--profile and --link go with --gateway.")
     with open_registry():
         from registry.lifecycle import accounts
+        from registry.models import Profile
+        from registry.notifications.links import link_url
         from registry.permissions import COMMAND_LINE
 
         if user is not None:
             click.echo(accounts.create_person_token(COMMAND_LINE, accounts.find_user(user), name))
         elif gateway is not None:
-            click.echo(accounts.create_gateway_token(COMMAND_LINE, gateway))
+            bound_to = None if profile is None else Profile.named(profile)
+            secret = accounts.create_gateway_token(COMMAND_LINE, gateway, bound_to, is_link=link)
+            click.echo(link_url(secret) if link else secret)
 
 
 @token_command.command("list")

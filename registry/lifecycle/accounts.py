@@ -11,7 +11,7 @@ from django.db import transaction
 from registry import permissions
 from registry.errors import Conflict, Forbidden, Invalid, NotFound
 from registry.lifecycle.transition import transition
-from registry.models import Ledger, Role, Team, Token, User
+from registry.models import Ledger, Profile, Role, Team, Token, User
 from registry.permissions import Actor
 
 _USERNAME = re.compile(r"\w[\w.@+-]{0,149}")
@@ -102,10 +102,12 @@ def create_person_token(actor: Actor, user: User, name: str = "") -> str:
     return _create_token(actor, user, name)
 
 
-def create_gateway_token(actor: Actor, name: str) -> str:
+def create_gateway_token(
+    actor: Actor, name: str, profile: Profile | None = None, *, is_link: bool = False
+) -> str:
     """Returns the secret, which can't be shown again."""
     permissions.require_admin(actor, "create gateway tokens")
-    return _create_token(actor, None, name)
+    return _create_token(actor, None, name, profile, is_link)
 
 
 def revoke_token(actor: Actor, token: Token) -> None:
@@ -116,13 +118,22 @@ def revoke_token(actor: Actor, token: Token) -> None:
             step.record("token_revoked", **_token_detail(token))
 
 
-def _create_token(actor: Actor, user: User | None, name: str) -> str:
+def _create_token(
+    actor: Actor, user: User | None, name: str, profile: Profile | None = None, is_link: bool = False
+) -> str:
     name = name.strip()
     if (name or user is None) and not _PLAIN_NAME.fullmatch(name):
         raise Invalid.about("name", f"A token's name is {_PLAIN_NAME_RULE}.")
     secret = _TOKEN_PREFIX + secrets.token_hex(24)
     with transition(actor) as step:
-        token = Token.objects.create(hash=Token.hash_of(secret), prefix=secret[:9], name=name, user=user)
+        token = Token.objects.create(
+            hash=Token.hash_of(secret),
+            prefix=secret[:9],
+            name=name,
+            user=user,
+            profile=profile,
+            is_link=is_link,
+        )
         step.record("token_created", **_token_detail(token))
     return secret
 
@@ -160,4 +171,10 @@ def _audit_detail(user: User) -> dict[str, object]:
 
 
 def _token_detail(token: Token) -> dict[str, object]:
-    return {"token": token.prefix, "name": token.name, "user": token.user.username if token.user else None}
+    return {
+        "token": token.prefix,
+        "name": token.name,
+        "user": token.user.username if token.user else None,
+        "profile": token.profile.name if token.profile else None,
+        "link": token.is_link,
+    }

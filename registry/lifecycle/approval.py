@@ -1,13 +1,14 @@
 """Approving a version: the only way into the catalog."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
 
 from registry import permissions
 from registry.errors import Conflict, Forbidden, Invalid
-from registry.lifecycle import review
-from registry.lifecycle.policy import ToolTerms, apply_tool_terms, tool_problems
+from registry.lifecycle import reported, review
+from registry.lifecycle.policy import ToolTerms, apply_tool_terms, tool_names, tool_problems
+from registry.lifecycle.review import MAX_TEXT_LENGTH
 from registry.lifecycle.transition import Transition, schedule_check, transition
 from registry.models import Approval, Reading, RiskTier, Source, State, Version, Waiver, Watch
 from registry.models.decisions import strictest
@@ -15,8 +16,8 @@ from registry.models.evidence import ANSWERED_OUTCOMES
 from registry.models.servers import RETIRED_STATES
 from registry.notifications.notices import notify
 from registry.permissions import Actor
+from scanning.jsonvalue import JsonObject
 
-MAX_TEXT_LENGTH = 10_000
 _FRESH_CHECK = timedelta(minutes=15)
 
 
@@ -30,6 +31,7 @@ class Terms:
     waivers: Mapping[str, str] = field(default_factory=dict)  # reason by finding id
     tools: Mapping[str, ToolTerms] = field(default_factory=dict)
     reason: str = ""
+    accept: Collection[str] | None = None  # hashes of reported items; None keeps those accepted before
     decisions_seen: int | None = None  # Version.decisions when the review began, if the caller knows it
 
 
@@ -46,12 +48,19 @@ def approve(actor: Actor, version: Version, terms: Terms) -> Approval:
                 "reason", "This is your own server. An admin can approve it only with a written reason."
             )
         reading = _reviewed_reading(step, version, terms)
-        Invalid.unless_empty(_problems(version, reading, terms))
-
         first = review.waiting_approval(version)
+        items = reported.chosen_items(version, terms.accept)
+        found = {
+            f["id"]: f for f in (*review.findings(version), *(f for item in items for f in item.findings))
+        }
+        Invalid.unless_empty(_problems(version, reading, terms, found, items))
+        if first and first.reviewer != actor.user:  # both must have accepted an item
+            items = [item for item in items if first.accepted and item.pin in first.accepted.parsed.pins]
+
         approval = Approval(
             version=version,
             descriptor=reading.descriptor,
+            accepted=reported.store(items, reading.descriptor.parsed),
             reviewer=actor.user,
             risk_tier=terms.risk_tier,
             vetting={key: terms.vetting[key].strip() for key in review.VETTING_QUESTIONS},
@@ -71,7 +80,7 @@ def approve(actor: Actor, version: Version, terms: Terms) -> Approval:
             if first is None:
                 notify(event, "second_needed", version)
             return approval
-        _put_in_force(step, version, approval)
+        _put_in_force(step, version, approval, found)
         return approval
 
 
@@ -113,7 +122,13 @@ def _reviewed_reading(step: Transition, version: Version, terms: Terms) -> Readi
     return reading
 
 
-def _problems(version: Version, reading: Reading, terms: Terms) -> dict[str, str]:
+def _problems(
+    version: Version,
+    reading: Reading,
+    terms: Terms,
+    found: Mapping[str, JsonObject],
+    items: list[reported.ReportedItem],
+) -> dict[str, str]:
     if reading.echoes_secret:
         return {"digest": "The descriptor echoes a stored secret, so it can't be approved. Fix the server."}
     if not reading.complete:
@@ -131,11 +146,14 @@ def _problems(version: Version, reading: Reading, terms: Terms) -> dict[str, str
         problems["reason"] = (
             f"An answer or a reason is longer than the limit of {MAX_TEXT_LENGTH:,} characters."
         )
-    return problems | _waiver_problems(version, terms) | tool_problems(reading.descriptor.parsed, terms.tools)
+    names = {
+        *tool_names([reading.descriptor.parsed]),
+        *(item.name for item in items if item.kind == "tools" and item.name),
+    }
+    return problems | _waiver_problems(version, terms, found) | tool_problems(names, terms.tools)
 
 
-def _waiver_problems(version: Version, terms: Terms) -> dict[str, str]:
-    found = {finding["id"]: finding for finding in review.findings(version)}
+def _waiver_problems(version: Version, terms: Terms, found: Mapping[str, JsonObject]) -> dict[str, str]:
     standing = review.standing_waivers(version)
     problems = {}
     for finding_id, reason in terms.waivers.items():
@@ -151,10 +169,11 @@ def _waiver_problems(version: Version, terms: Terms) -> dict[str, str]:
     return problems
 
 
-def _put_in_force(step: Transition, version: Version, approval: Approval) -> None:
+def _put_in_force(
+    step: Transition, version: Version, approval: Approval, found: Mapping[str, JsonObject]
+) -> None:
     parts = [part for part in (approval.seconds, approval) if part]
-    apply_tool_terms(version, approval.descriptor.parsed, [part.tools for part in parts])
-    found = {finding["id"]: finding for finding in review.findings(version)}
+    apply_tool_terms(version, approval.descriptors, [part.tools for part in parts])
     for part in parts:
         for finding_id in part.waivers.keys() & found.keys():
             values = {
@@ -181,6 +200,7 @@ def _put_in_force(step: Transition, version: Version, approval: Approval) -> Non
 def _audit_detail(approval: Approval) -> dict[str, object]:
     return {
         "digest": approval.descriptor_id,
+        "acceptedDigest": approval.accepted_id,
         "riskTier": str(approval.risk_tier),
         "vetting": approval.vetting,
         "waivers": approval.waivers,

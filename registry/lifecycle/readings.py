@@ -77,7 +77,7 @@ def linted_document(reading: Reading) -> JsonObject:
 
 
 def keep_reading(step: Transition, version: Version, sighting: Sighting, reading: Reading) -> None:
-    """Saves a prepared reading as the version's latest."""
+    """Saves a prepared reading. Unless a consumer reported it, it becomes the version's latest."""
     earlier = _same_reading(version.pk, sighting)  # another worker may have saved it meanwhile
     if earlier is None:
         reading.first_seen_at, reading.decisions_before = step.now, version.decisions
@@ -93,6 +93,8 @@ def keep_reading(step: Transition, version: Version, sighting: Sighting, reading
         step.record(
             "read", version, digest=reading.descriptor_id, source=reading.source, complete=reading.complete
         )
+    if reading.source == Source.GATEWAY:
+        return
     if version.reading is not None and version.reading.source != reading.source:
         step.republish(version)
     version.reading = reading
@@ -124,9 +126,17 @@ def _review_new_findings(step: Transition, version: Version, before: Reading, af
     ]
     if not new:
         return
-    version.review_opened_at = version.review_opened_at or step.now
-    version.review_reason = f"Lint has {len(new)} new finding{'s' * (len(new) > 1)} on its approved text."
+    reason = f"Lint has {len(new)} new finding{'s' * (len(new) > 1)} on its approved text."
+    blocks = any(finding["level"] == "block" for finding in new)
+    open_review(
+        step, version, reason, {"findings": sorted({finding["id"] for finding in new})}, urgent=blocks
+    )
+
+
+def open_review(step: Transition, version: Version, reason: str, detail: JsonObject, *, urgent: bool) -> None:
+    """Asks for another look at a version that stays served. `reason` may be mailed: it holds no outside text."""
+    version.review_opened_at, version.review_reason = version.review_opened_at or step.now, reason
     version.save(update_fields=["review_opened_at", "review_reason"])
-    event = step.record("review_opened", version, findings=sorted({finding["id"] for finding in new}))
-    if any(finding["level"] == "block" for finding in new):
-        notify(event, "review_opened", version, reason=version.review_reason)
+    event = step.record("review_opened", version, reason=reason, **detail)
+    if urgent:
+        notify(event, "review_opened", version, reason=reason)

@@ -2,12 +2,15 @@
 
 from django.db.models import Q, QuerySet
 
+from registry.errors import Invalid
 from registry.models import Access, Approval, Reading, RiskTier, ToolPolicy, Version, Waiver
 from registry.models.decisions import strictest
 from registry.models.people import REVIEWING_ROLES
 from registry.models.servers import PINNED_STATES, RETIRED_STATES
 from scanning.diff import Change, diff
 from scanning.jsonvalue import JsonObject
+
+MAX_TEXT_LENGTH = 10_000  # of an answer or a reason
 
 VETTING_QUESTIONS = {
     "origin": "Who publishes it: we do, the system's vendor, or a third party?",
@@ -17,6 +20,12 @@ VETTING_QUESTIONS = {
     "privilege": "Which credentials does it get, and what does it reach on the network and on disk?",
     "removal": "How is it switched off for every agent at once?",
 }
+
+
+def written(reason: str) -> str:
+    if not 0 < len(reason.strip()) <= MAX_TEXT_LENGTH:
+        raise Invalid.about("reason", f"Give a reason, of at most {MAX_TEXT_LENGTH:,} characters.")
+    return reason.strip()
 
 
 def findings(version: Version) -> list[JsonObject]:

@@ -7,7 +7,6 @@ from urllib.parse import urlsplit
 from django.conf import settings
 
 from registry import permissions
-from registry.encryption import UnreadableSecretError
 from registry.errors import Conflict, Forbidden, Invalid
 from registry.lifecycle import review
 from registry.lifecycle.readings import Sighting, keep_reading, prepare_reading
@@ -85,7 +84,7 @@ def set_credential(
             raise Invalid(str(error)) from None
         if not given:
             raise Invalid("Give at least one header, or a value for a placeholder in the URL.")
-        kept = _stored_secrets(version)
+        kept = Credential.secrets_of(version)
         replaced = {name.lower() for name in given.headers}
         kept_headers = {name: value for name, value in kept.headers.items() if name.lower() not in replaced}
         merged = Secrets(kept_headers | given.headers, kept.variables | given.variables, kept.parts)
@@ -101,14 +100,6 @@ def set_credential(
 def request_check(actor: Actor, version: Version) -> None:
     permissions.require(actor, "check", version)
     schedule_check(version)
-
-
-def _stored_secrets(version: Version) -> Secrets:
-    stored = Credential.objects.filter(version=version).first()
-    try:
-        return Credential.open(version.pk, stored.key_id, stored.ciphertext) if stored else Secrets()
-    except UnreadableSecretError:
-        return Secrets()  # entering them again is the way out of a lost key
 
 
 def _owning_team(actor: Actor, name: Json) -> Team:

@@ -6,10 +6,10 @@ from django.db.models import F
 
 from registry import permissions
 from registry.catalog.consumers import gateways_behind
-from registry.errors import Invalid
-from registry.lifecycle.approval import MAX_TEXT_LENGTH, serve
+from registry.lifecycle.approval import serve
+from registry.lifecycle.review import written
 from registry.lifecycle.transition import Transition, transition
-from registry.models import Cause, Change, Credential, Server, State, Token, Version
+from registry.models import Cause, Credential, Server, State, Token, Version
 from registry.models.ledger import timestamp
 from registry.models.servers import PINNED_STATES
 from registry.notifications.notices import notify
@@ -28,14 +28,14 @@ def suspend(actor: Actor, version: Version, reason: str) -> Version:
     with transition(actor) as step:
         version = step.load(version.pk)
         permissions.require(actor, "suspend", version)
-        _suspend_by_hand(step, version, _written(reason))
+        _suspend_by_hand(step, version, written(reason))
     return version
 
 
 def suspend_server(actor: Actor, server: Server, reason: str) -> KillReport:
     """The kill switch: every version leaves the catalog in one serial."""
     permissions.require_role(actor, "suspend", server)
-    reason = _written(reason)
+    reason = written(reason)
     with transition(actor) as step:
         versions = list(server.versions.with_details().filter(state__in=PINNED_STATES).order_by("pk"))
         step.record("kill_switch", server, reason=reason, versions=[version.label for version in versions])
@@ -51,12 +51,10 @@ def suspend_server(actor: Actor, server: Server, reason: str) -> KillReport:
 def kill_report(server: Server) -> KillReport:
     """Where a suspended server may still reach an agent."""
     served = Version.objects.with_details().filter(state=State.APPROVED).exclude(server=server)
-    removals = Change.objects.filter(version__server=server, entry=None).order_by("serial")
-    removed_at = removals.values_list("serial", flat=True).last()
     return KillReport(
         suspended=list(server.versions.with_details().filter(state=State.SUSPENDED).order_by("pk")),
         same_endpoint=list(served.filter(endpoint_key__in=server.versions.values("endpoint_key"))),
-        gateways_behind=list(gateways_behind(removed_at)) if removed_at else [],
+        gateways_behind=list(gateways_behind(server)),
     )
 
 
@@ -113,7 +111,7 @@ def _close(actor: Actor, action: permissions.Action, version: Version, reason: s
     with transition(actor) as step:
         version = step.load(version.pk)
         permissions.require(actor, action, version)
-        reason = _written(reason)
+        reason = written(reason)
         version.decisions += 1
         step.set_state(version, State.REMOVED if version.state in PINNED_STATES else State.REJECTED)
         if version.state == State.REJECTED:
@@ -123,9 +121,3 @@ def _close(actor: Actor, action: permissions.Action, version: Version, reason: s
         else:
             notify(step.record(str(version.state), version, reason=reason), "rejected", version)
     return version
-
-
-def _written(reason: str) -> str:
-    if not 0 < len(reason.strip()) <= MAX_TEXT_LENGTH:
-        raise Invalid.about("reason", f"Give a reason, of at most {MAX_TEXT_LENGTH:,} characters.")
-    return reason.strip()

@@ -7,8 +7,9 @@ from django.db import transaction
 from django.utils import timezone
 
 from registry.catalog.publishing import RENEW_AFTER, publish
-from registry.models import Event, Ledger, Server, State, Version, Watch
+from registry.models import Event, Ledger, Profile, Server, State, Version, Watch
 from registry.models.servers import POLLED_STATES
+from registry.notifications.notices import notify
 from registry.permissions import WORKER, Actor
 from scanning.jsonvalue import Json
 
@@ -20,6 +21,7 @@ class Transition:
         self.now = timezone.now()
         self._needs_serial = False
         self._touched: dict[int, Version] = {}
+        self._profiles: set[int] = set()
         self._events_before = self.ledger.event_count
 
     def load(self, version_id: int) -> Version:
@@ -65,13 +67,20 @@ class Transition:
         """Rebuilds the version's catalog entry at the end, and takes a serial if it differs."""
         self._touched[version.pk] = version
 
+    def republish_profile(self, profile: Profile) -> None:
+        self._profiles.add(profile.pk)
+
     def take_serial(self) -> None:
         """For a change to what consumers see that is in no entry."""
         self._needs_serial = True
 
     def _finish(self) -> None:
         serial = self.ledger.serial
-        publish(self.ledger, self._touched.values(), self.now, force=self._needs_serial)
+        versions = self._touched.values()
+        published = publish(self.ledger, versions, self._profiles, self.now, force=self._needs_serial)
+        for profile in published.holding_more:
+            event = self.record("tools_held_back", profile=profile.name, tools=profile.held_back)
+            notify(event, "held_back", path=profile.get_absolute_url(), profile=profile)
         if (self.ledger.serial, self.ledger.event_count) != (serial, self._events_before):
             self.ledger.save()
 

@@ -9,6 +9,7 @@ from registry.models.evidence import StoredDescriptor
 from registry.models.fields import EscapedJSONField
 from registry.models.people import User
 from registry.models.servers import Version
+from scanning.descriptor import Descriptor
 
 
 class RiskTier(models.TextChoices):
@@ -42,6 +43,8 @@ class Approval(models.Model):
 
     version = models.ForeignKey(Version, models.PROTECT, related_name="approvals")
     descriptor = models.ForeignKey(StoredDescriptor, models.PROTECT, related_name="approvals")
+    # Items that a consumer reported: consumers allow them, and checks don't expect them.
+    accepted = models.ForeignKey(StoredDescriptor, models.PROTECT, null=True, related_name="+")
     reviewer = models.ForeignKey(User, models.PROTECT, related_name="approvals")
     risk_tier = models.CharField(max_length=8, choices=RiskTier)
     vetting = EscapedJSONField()  # {question key: answer}
@@ -55,6 +58,11 @@ class Approval(models.Model):
     decisions_before = models.PositiveIntegerField()  # while waiting, it lapses at the next decision
     created_at = models.DateTimeField(default=timezone.now)
     in_force_at = models.DateTimeField(null=True)
+
+    @property
+    def descriptors(self) -> list[Descriptor]:
+        """All the text that it covers."""
+        return [stored.parsed for stored in (self.descriptor, self.accepted) if stored]
 
 
 class Waiver(models.Model):

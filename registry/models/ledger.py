@@ -31,6 +31,9 @@ class Ledger(Singleton):
 
     serial = models.BigIntegerField(default=0)
     issued_at = models.DateTimeField(default=timezone.now)
+    issued_audit_head = models.CharField(
+        max_length=100, blank=True
+    )  # "count hash" when that serial was taken
     event_count = models.BigIntegerField(default=0)
     event_head = models.CharField(max_length=71, blank=True)
 
@@ -71,13 +74,16 @@ class Event(models.Model):
 
 
 class ChangeQuerySet(models.QuerySet["Change"]):
-    def served(self) -> Self:
-        return self.filter(replaced_at_serial=None, entry__isnull=False)
+    def served(self, profile_id: int | None = None) -> Self:
+        return self.filter(profile=profile_id, replaced_at_serial=None, entry__isnull=False)
 
-    def served_at(self, serial: int) -> Self:
-        """The catalog as it stood at `serial`, whatever has been committed since."""
+    def current_at(self, serial: int, profile_id: int | None = None) -> Self:
+        """Each version's last change up to `serial`, removals too, whatever has been committed since."""
         still_current = models.Q(replaced_at_serial=None) | models.Q(replaced_at_serial__gt=serial)
-        return self.filter(still_current, serial__lte=serial, entry__isnull=False)
+        return self.filter(still_current, profile=profile_id, serial__lte=serial, version__isnull=False)
+
+    def served_at(self, serial: int, profile_id: int | None = None) -> Self:
+        return self.current_at(serial, profile_id).filter(entry__isnull=False)
 
 
 class Change(models.Model):
@@ -86,6 +92,9 @@ class Change(models.Model):
     serial = models.BigIntegerField(db_index=True)
     at = models.DateTimeField()
     version = models.ForeignKey(Version, models.PROTECT, null=True, related_name="changes")
+    profile = models.ForeignKey(
+        "Profile", models.CASCADE, null=True, related_name="changes"
+    )  # null: everything
     entry = models.BinaryField(null=True)  # JSON; null for a removal
     replaced_at_serial = models.BigIntegerField(null=True, db_index=True)
 

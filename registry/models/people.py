@@ -64,6 +64,9 @@ class Token(models.Model):
     prefix = models.CharField(max_length=12)  # enough to recognise it
     name = models.CharField(max_length=100, blank=True)
     user = models.ForeignKey(User, models.PROTECT, null=True, related_name="tokens")
+    profile = models.ForeignKey("Profile", models.CASCADE, null=True, related_name="tokens")
+    # For clients that send no header: it goes into a URL, and reads the standard API alone.
+    is_link = models.BooleanField(default=False)
     created_at = models.DateTimeField(default=timezone.now)
     revoked_at = models.DateTimeField(null=True)
     pulled_serial = models.BigIntegerField(null=True)

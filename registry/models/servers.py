@@ -145,6 +145,15 @@ class Credential(models.Model):
         values = {"key_id": key_id, "ciphertext": ciphertext, "changed_at": timezone.now()}
         cls.objects.update_or_create(version=version, defaults=values)
 
+    @classmethod
+    def secrets_of(cls, version: Version) -> Secrets:
+        """Empty if their key is lost, so that entering them again is a way out."""
+        stored = cls.objects.filter(version=version).first()
+        try:
+            return cls.open(version.pk, stored.key_id, stored.ciphertext) if stored else Secrets()
+        except encryption.UnreadableSecretError:
+            return Secrets()
+
     @staticmethod
     def open(version_id: int, key_id: str, ciphertext: bytes | memoryview) -> Secrets:
         """Raises UnreadableSecretError."""

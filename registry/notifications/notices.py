@@ -22,6 +22,7 @@ Topic: TypeAlias = Literal[
     "reinstated",
     "review_opened",
     "failing",
+    "held_back",
     "cut_off",
     "checks_paused",
 ]
@@ -43,12 +44,15 @@ _AUDIENCES: dict[Topic, _Audience] = {
     "reinstated": _Audience(owners=True, roles=REVIEWING_ROLES, mail=False),
     "review_opened": _Audience(owners=True, roles=REVIEWING_ROLES),
     "failing": _Audience(owners=True),
+    "held_back": _Audience(roles=REVIEWING_ROLES, mail=False),
     "cut_off": _Audience(roles=(Role.ADMIN,)),
     "checks_paused": _Audience(roles=(Role.ADMIN,)),
 }
 
 
-def notify(event: Event, topic: Topic, version: Version | None = None, **facts: object) -> None:
+def notify(
+    event: Event, topic: Topic, version: Version | None = None, *, path: str = "/", **facts: object
+) -> None:
     """Call inside the event's transaction. The first line of `templates/mail/<topic>.txt` is the subject."""
     audience = _AUDIENCES[topic]
     wanted = Q(role__in=audience.roles)
@@ -60,7 +64,7 @@ def notify(event: Event, topic: Topic, version: Version | None = None, **facts: 
 
     text = render_to_string(f"mail/{topic}.txt", {"version": version, "actor": event.actor, **facts})
     subject, _, body = text.strip().partition("\n")
-    path = version.get_absolute_url() if version else "/"
+    path = version.get_absolute_url() if version else path
     notices = Notice.objects.bulk_create(
         Notice(
             event=event, recipient=user, subject=subject, body=body.strip(), path=path, created_at=event.at

@@ -45,6 +45,7 @@ def _claim(delivery: Delivery) -> bool:
 def _attempt(delivery: Delivery, connection: BaseEmailBackend) -> None:
     row = Delivery.objects.filter(pk=delivery.pk)
     try:
+        assert delivery.notice is not None
         connection.open()
         connection.send_messages([_message(delivery.notice)])
     except Exception as error:  # whatever is wrong with this one, it must not hold up the rest

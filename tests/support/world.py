@@ -11,7 +11,7 @@ from django.test import Client
 from django.utils import timezone
 
 from registry.checks import leasing, recording, runner
-from registry.lifecycle import accounts, approval, submission
+from registry.lifecycle import accounts, approval, profiles, submission
 from registry.lifecycle.review import VETTING_QUESTIONS
 from registry.models import Event, Version, Watch
 from registry.permissions import COMMAND_LINE, Actor
@@ -71,8 +71,12 @@ class World:
     def api(self, actor):
         return Api(accounts.create_person_token(COMMAND_LINE, actor.user))
 
-    def gateway(self, name="edge"):
-        return Api(accounts.create_gateway_token(COMMAND_LINE, name))
+    def gateway(self, name="edge", profile=None):
+        return Api(accounts.create_gateway_token(COMMAND_LINE, name, profile))
+
+    def profile(self, servers, name="support"):
+        """`servers` maps a server's name to its tools' names, or to None for all."""
+        return profiles.save_profile(self.reviewer, name, servers)
 
     def submit(self, url, *, by=None, **fields):
         return submission.submit(by or self.owner, server_json(url, **fields)).version

@@ -1,0 +1,38 @@
+"""What consumers report."""
+
+from typing import get_args
+
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers as s
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from registry.api.auth import HasToken, caller_of
+from registry.api.requests import Shape, checked
+from registry.lifecycle import observations
+from registry.models import Token
+from scanning.observation import View
+
+
+class ObservationSerializer(Shape):
+    descriptor = s.JSONField(help_text="What the consumer was served. Part of the lists is fine.")
+    view = s.ChoiceField(get_args(View), default="raw", help_text="core: an SDK has stripped unknown keys.")
+
+
+class ObservationResultSerializer(Shape):
+    result = s.ChoiceField(get_args(observations.Result))
+
+
+class ObservationsView(APIView):
+    permission_classes = [HasToken]
+
+    @extend_schema(
+        operation_id="observe", request=ObservationSerializer, responses=ObservationResultSerializer
+    )
+    def post(self, request: Request, name: str, version: str) -> Response:
+        """An unapproved item suspends the version if a gateway reports it, and opens a review if a person does."""
+        token = Token.objects.select_related("user").filter(pk=caller_of(request).token_id or 0).get()
+        found = observations.version_held_by(token, name, version)
+        body = checked(ObservationSerializer, request.data)
+        return Response({"result": observations.observe(token, found, body["descriptor"], body["view"])})

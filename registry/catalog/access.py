@@ -1,0 +1,69 @@
+"""Who is asking, and which serial is current: one query for each request, so no cache can delay either."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from django.db import connection
+
+from registry.models import Ledger, Token
+
+# Plain SQL, because building this query in the ORM costs more than the rest of a catalog request.
+_QUERY = """
+    SELECT ledger.serial, ledger.issued_at, ledger.issued_audit_head,
+           token.id, token.user_id, token.profile_id, token.is_link, token.pulled_serial, token.pulled_at
+    FROM registry_token token
+    CROSS JOIN registry_ledger ledger
+    LEFT JOIN registry_user person ON person.id = token.user_id
+    WHERE token.hash = %s AND token.revoked_at IS NULL AND (token.user_id IS NULL OR person.is_active)
+"""
+
+
+class Head(NamedTuple):
+    serial: int
+    issued_at: datetime
+    audit_head: str
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    head: Head
+    token_id: int | None = None
+    user_id: int | None = None
+    profile_id: int | None = None  # that the token is bound to
+    is_link: bool = False
+    pulled_serial: int | None = None
+    pulled_at: datetime | None = None
+
+    @property
+    def is_gateway(self) -> bool:
+        return self.token_id is not None and self.user_id is None
+
+
+def authenticate(secret: str) -> Caller | None:
+    """None if the token is unknown or revoked, or its person is deactivated."""
+    with connection.cursor() as cursor:
+        cursor.execute(_QUERY, [Token.hash_of(secret)])
+        row = cursor.fetchone()
+    if row is None:
+        return None
+    serial, issued_at, audit_head, token_id, user_id, profile_id, is_link, pulled_serial, pulled_at = row
+    head = Head(serial, _aware(issued_at), audit_head)
+    return Caller(
+        head, token_id, user_id, profile_id, bool(is_link), pulled_serial, pulled_at and _aware(pulled_at)
+    )
+
+
+def without_token() -> Caller:
+    """For a command, a signed-in page, or a public read."""
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT serial, issued_at, issued_audit_head FROM registry_ledger")
+        row = cursor.fetchone()
+    if row is None:
+        Ledger.get()
+        return without_token()
+    return Caller(Head(row[0], _aware(row[1]), row[2]))
+
+
+def _aware(moment: datetime) -> datetime:
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)  # SQLite keeps UTC without saying so
