@@ -30,8 +30,11 @@ class Submitted:
     notes: tuple[str, ...]  # what was changed or left out
 
 
-def submit(actor: Actor, document: Json) -> Submitted:
-    """`document` is a server.json plus `team`, and `descriptor` for a server that the registry can't read."""
+def submit(actor: Actor, document: Json, *, imported: bool = False) -> Submitted:
+    """`document` is a server.json plus `team`, and `descriptor` for a server that the registry can't read.
+
+    An import has screened its addresses together, holds no secrets to read with, and tells reviewers once.
+    """
     if actor.user is None:
         raise Forbidden("A submission needs a person as its submitter.")
     try:
@@ -40,7 +43,7 @@ def submit(actor: Actor, document: Json) -> Submitted:
         raise Invalid(str(error), fields=error.problems) from None
     team = _owning_team(actor, document.get("team"))
     upload = _upload(actor, document.get("descriptor"), entry.secrets)
-    if upload is None:
+    if upload is None and not imported:
         _screen_url(entry)
     _refuse_clash(entry, team)
     reading = prepare_reading(None, upload) if upload else None
@@ -62,7 +65,8 @@ def submit(actor: Actor, document: Json) -> Submitted:
         if entry.secrets:
             Credential.store(version, entry.secrets)
         event = step.record("submitted", version, team=team.name, url=entry.remote["url"])
-        notify(event, "submitted", version)
+        if not imported:
+            notify(event, "submitted", version)
         if upload and reading:
             keep_reading(step, version, upload, reading)
         # What the registry can read for itself replaces an upload, unless that describes a coming release.
