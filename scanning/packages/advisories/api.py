@@ -1,0 +1,123 @@
+"""OSV's API: a batch query gives the ids, and one request for each id gives its record."""
+
+import asyncio
+from collections.abc import Iterable
+from contextlib import aclosing
+from typing import TYPE_CHECKING
+from urllib.parse import quote
+
+import orjson
+
+from scanning.errors import ScanningError
+from scanning.jsonvalue import Json, JsonObject, parse
+from scanning.limits import MIB
+from scanning.outbound import OutboundError, OutboundPolicy, Url
+from scanning.packages.advisories.matches import Advisory, describe, in_order
+from scanning.packages.advisories.osv import AdvisoryError, Ecosystem, Record, field, normal_name
+from scanning.packages.records import Dependency
+
+if TYPE_CHECKING:
+    from scanning.outbound.client import GuardedClient
+
+DEFAULT_API_URL = "https://api.osv.dev"
+
+_BATCH_SIZE = 1000  # the API's limit
+_MAX_PAGES = 50
+_MAX_RECORDS = 5000
+_MAX_REPLY_BYTES = 16 * MIB
+_CONNECTIONS = 8
+_REQUEST_SECONDS = 30.0
+_TOTAL_SECONDS = 120.0
+
+
+def query_api(base_url: str, ecosystem: Ecosystem, dependencies: Iterable[Dependency]) -> list[Advisory]:
+    """Blocks. Raises AdvisoryError, and never gives part of an answer.
+
+    `base_url` is the admin's, so it may be on a private network.
+    """
+    try:
+        return asyncio.run(_query(base_url.rstrip("/").removesuffix("/v1"), ecosystem, list(dependencies)))
+    except TimeoutError:
+        raise AdvisoryError(f"The advisory feed took over {_TOTAL_SECONDS:g} s to answer.") from None
+    except OutboundError as error:
+        raise AdvisoryError(f"The advisory feed can't be asked. {error}") from None
+    except ScanningError as error:
+        raise AdvisoryError(f"The advisory feed's reply can't be used: {error}.") from None
+
+
+async def _query(base_url: str, ecosystem: Ecosystem, dependencies: list[Dependency]) -> list[Advisory]:
+    from scanning.outbound.client import GuardedClient
+
+    hits: list[tuple[str, Dependency]] = []
+    async with (
+        asyncio.timeout(_TOTAL_SECONDS),
+        aclosing(GuardedClient(OutboundPolicy.unrestricted())) as client,
+    ):
+        feed = _Feed(client, base_url)
+        for start in range(0, len(dependencies), _BATCH_SIZE):
+            hits += await feed.hits(ecosystem, dependencies[start : start + _BATCH_SIZE])
+        records = await feed.records({identifier for identifier, _ in hits})
+    return in_order(
+        describe(records[identifier], ecosystem, dependency)
+        for identifier, dependency in hits
+        if not records[identifier].is_withdrawn
+    )
+
+
+class _Feed:
+    def __init__(self, client: "GuardedClient", base_url: str) -> None:
+        self._client = client
+        self._base_url = base_url
+
+    async def hits(self, ecosystem: Ecosystem, batch: list[Dependency]) -> list[tuple[str, Dependency]]:
+        hits = []
+        pending = [(dependency, "") for dependency in batch]
+        for _ in range(_MAX_PAGES):
+            queries = [_question(ecosystem, dependency, token) for dependency, token in pending]
+            results = field(await self._ask("querybatch", {"queries": queries}), "results", list)
+            if len(results) != len(pending):
+                raise AdvisoryError("it doesn't answer for every package")
+            asked, pending = pending, []
+            for (dependency, _token), result in zip(asked, results, strict=True):
+                hits += [(Record.parse(stub).id, dependency) for stub in field(result, "vulns", list)]
+                if token := field(result, "next_page_token", str):
+                    pending.append((dependency, token))
+            if not pending:
+                return hits
+        raise AdvisoryError(f"it goes on past the limit of {_MAX_PAGES} pages")
+
+    async def records(self, identifiers: set[str]) -> dict[str, Record]:
+        if len(identifiers) > _MAX_RECORDS:
+            raise AdvisoryError(f"it is over the limit of {_MAX_RECORDS:,} advisories")
+        records, queue = {}, iter(identifiers)
+
+        async def work() -> None:
+            for identifier in queue:
+                records[identifier] = Record.parse(await self._ask(f"vulns/{quote(identifier, safe='')}"))
+
+        try:
+            async with asyncio.TaskGroup() as workers:
+                for _ in range(_CONNECTIONS):
+                    workers.create_task(work())
+        except ExceptionGroup as group:
+            raise group.exceptions[0] from None
+        return records
+
+    async def _ask(self, path: str, body: JsonObject | None = None) -> Json:
+        async with self._client.request(
+            "POST" if body else "GET",
+            Url.parse(f"{self._base_url}/v1/{path}"),
+            headers={"Content-Type": "application/json"} if body else None,
+            body=orjson.dumps(body) if body else None,
+            repeatable=True,
+            max_bytes=_MAX_REPLY_BYTES,
+            seconds=_REQUEST_SECONDS,
+        ) as response:
+            if response.status != 200:
+                raise AdvisoryError(f"its status is HTTP {response.status}")
+            return parse(await response.read())
+
+
+def _question(ecosystem: Ecosystem, dependency: Dependency, token: str) -> JsonObject:
+    package = {"ecosystem": ecosystem, "name": normal_name(ecosystem, dependency.name)}
+    return {"package": package, "version": dependency.version} | ({"page_token": token} if token else {})
