@@ -1,6 +1,7 @@
 from django.urls import include, path
 
 urlpatterns = [
+    path("", include("registry.api.standard.urls")),
     path("", include("registry.api.urls")),
     path("", include("registry.web.urls")),
 ]

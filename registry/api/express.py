@@ -10,14 +10,18 @@ from django.urls import get_resolver
 
 from registry.api.health import Handler
 
-_EXPRESS = re.compile(r"/+(?:api/v1/(?:catalog|changes)/?$|(?:link/[^/]+/+)?v0(?:\.1)?/)")
+_EXPRESS = re.compile(r"/+(?:(?:api/v1/(?:catalog|changes)|openapi\.yaml)/*\Z|(?:link|v0(?:\.1)?)(?:/|\Z))")
 
 
 def skip_page_middleware(get_response: Handler) -> Handler:
     def middleware(request: HttpRequest) -> HttpResponse:
         if not _EXPRESS.match(request.path_info):
             return get_response(request)
-        view, arguments, keywords = get_resolver().resolve(request.path_info)
+        # Clients join a base URL and a path as text, so slashes get doubled.
+        segments = [segment for segment in request.path_info.split("/") if segment]
+        if segments[0] == "link":
+            request.path = "/".join(["/link/TOKEN", *segments[2:]])  # Django logs this when a request fails
+        view, arguments, keywords = get_resolver().resolve("/" + "/".join(segments))
         response: HttpResponse = view(request, *arguments, **keywords)
         if hasattr(response, "render"):
             response.render()
