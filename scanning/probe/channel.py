@@ -3,7 +3,7 @@
 import asyncio
 import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
@@ -26,6 +26,8 @@ class Call:
     """A request that awaits its reply."""
 
     limit: asyncio.Timeout
+    acts: bool = False
+    headers: Mapping[str, str] = field(default_factory=dict)
     settled: asyncio.Event = field(default_factory=asyncio.Event)
     reply: Message | None = None
     misaddressed: Message | None = None  # came in this request's own response, under another id
@@ -39,6 +41,7 @@ class Channel(ABC):
         """`on_stray` gets each result that `request` doesn't return, since another client might take it."""
         self.version: str | None = None  # the revision in use, once it is known
         self.notices: set[str] = set()
+        self.on_change: Callable[[], None] = lambda: None  # after a change notice, or the channel's end
         self._on_stray = on_stray
         self._calls: dict[float | None, Call] = {}
         self._ids = itertools.count(1)
@@ -61,12 +64,26 @@ class Channel(ABC):
         if self._tasks:
             await asyncio.wait(self._tasks)
 
-    async def request(self, method: str, params: JsonObject) -> Message:
-        """Return a reply that has a result. Raises Fault."""
+    async def hold_stream(self) -> bool:
+        """Receive notices until their stream ends. Return False at once if they have no stream apart."""
+        return False
+
+    def renew_allowance(self) -> None:
+        """The limits on messages are sized for one probe, so a lasting connection renews them."""
+        self._received = self._refused = 0
+
+    async def request(
+        self, method: str, params: JsonObject, *, acts: bool = False, headers: Mapping[str, str] | None = None
+    ) -> Message:
+        """Return a reply that has a result. Raises Fault.
+
+        A request that `acts` is never sent twice, and the server hears if it is cancelled. `headers` go with
+        it where the revision and the transport have them.
+        """
         if self._broken:
             raise self._broken
         number = next(self._ids)
-        call = self._calls[number] = Call(asyncio.timeout(None))
+        call = self._calls[number] = Call(asyncio.timeout(None), acts, headers or {})
         message = {"jsonrpc": JSONRPC_VERSION, "id": number, "method": method, "params": params}
         try:
             async with call.limit:
@@ -83,6 +100,9 @@ class Channel(ABC):
                 call.fault = fault
         except asyncio.CancelledError:
             self._set_aside(call.reply)
+            if acts:
+                notice = {"method": "notifications/cancelled", "params": {"requestId": number}}
+                self._spawn(self._answer({"jsonrpc": JSONRPC_VERSION, **notice}))
             raise
         if call.fault:
             self._set_aside(call.reply)
@@ -110,6 +130,7 @@ class Channel(ABC):
                 self._refuse(message)
             elif isinstance(message.method, str) and message.method.endswith("/list_changed"):
                 self.notices.add(message.method)
+                self.on_change()
         self._received += len(messages) or 1
         if self._received > MAX_MESSAGES:
             raise Final(
@@ -140,6 +161,7 @@ class Channel(ABC):
     def _break(self, fault: Fault) -> None:
         """The stream that carries every reply has ended."""
         self._broken = fault
+        self.on_change()
         for call in self._calls.values():
             if not call.settled.is_set():
                 call.fault = fault
@@ -149,7 +171,7 @@ class Channel(ABC):
         self._refused += 1
         if self._refused > _MAX_REFUSALS or not isinstance(request.id, str | int):
             return
-        refusal = {"error": {"code": INVALID_REQUEST, "message": "This client only lists."}}
+        refusal = {"error": {"code": INVALID_REQUEST, "message": "This client takes no requests."}}
         answer = {"result": {}} if request.method == "ping" else refusal
         self._spawn(self._answer({"jsonrpc": JSONRPC_VERSION, "id": request.id, **answer}))
 

@@ -25,11 +25,13 @@ class Fault(ScanningError):
         code: int | None = None,
         supported: tuple[str, ...] = (),
         retry_after: float | None = None,
+        said: str = "",
     ) -> None:
         super().__init__(detail)
         self.code = code  # of the JSON-RPC error
         self.supported = supported  # the revisions which that error names
         self.retry_after = retry_after
+        self.said = said  # that error's own message: hostile text, and no part of this one's
 
     @property
     def failure(self) -> Failure:
@@ -89,5 +91,5 @@ def status_fault(status: int, *, in_session: bool, error: Fault | None, retry_af
     detail = f"The server answered HTTP {status}. {advice}"
     if error and error.supported:
         detail = str(error)
-    code, supported = (error.code, error.supported) if error else (None, ())
-    return kind(detail, code=code, supported=supported, retry_after=retry_after)
+    code, supported, said = (error.code, error.supported, error.said) if error else (None, (), "")
+    return kind(detail, code=code, supported=supported, retry_after=retry_after, said=said)

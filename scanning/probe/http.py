@@ -44,7 +44,12 @@ class HttpChannel(Channel):
         self._endpoint = endpoint
 
     def _http(
-        self, verb: str, url: Url, headers: Mapping[str, str], message: JsonObject | None = None
+        self,
+        verb: str,
+        url: Url,
+        headers: Mapping[str, str],
+        message: JsonObject | None = None,
+        call: Call | None = None,
     ) -> AbstractAsyncContextManager[Response]:
         version = {"MCP-Protocol-Version": self.version} if self.version else {}
         return self._endpoint.client.request(
@@ -54,7 +59,7 @@ class HttpChannel(Channel):
             body=None if message is None else json.dumps(message).encode(),
             max_bytes=_MAX_STREAM_BYTES,
             seconds=self._endpoint.seconds,
-            repeatable=True,
+            repeatable=not (call and call.acts),
         )
 
     async def _check_status(self, response: Response, *, in_session: bool) -> None:
@@ -157,7 +162,8 @@ class StreamableChannel(HttpChannel):
         modern = self.version in MODERN_PROTOCOL_VERSIONS
         if modern and "method" in message:
             headers["Mcp-Method"] = message["method"]
-        async with self._http("POST", self._url, headers, message) as response:
+            headers.update(call.headers if call else {})
+        async with self._http("POST", self._url, headers, message, call) as response:
             await self._check_status(response, in_session=bool(self._session))
             self._url = response.url
             if message.get("method") == "initialize" and (session := response.headers.get("mcp-session-id")):
@@ -167,7 +173,10 @@ class StreamableChannel(HttpChannel):
                 return
             parser = await self._read(response, call)
         if not modern and (parser.events.last_id or (response.status == 202 and self.version)):
-            await self._resume(call, parser.events)
+            try:
+                await self._resume(call, parser.events)
+            except SessionLost as lost:  # the request was taken, so it may have had its effect
+                raise (Fault(str(lost)) if call.acts else lost) from None
         if call.reply is None:
             if call.misaddressed is None:
                 raise _not_mcp(parser)
@@ -191,6 +200,11 @@ class StreamableChannel(HttpChannel):
         async with self._http("GET", self._url, {"Accept": _EVENTS, **self._session, **resume}) as response:
             await self._check_status(response, in_session=bool(self._session))
             return (await self._read(response, carrier)).events
+
+    async def hold_stream(self) -> bool:
+        self._listening = True
+        await self._get(None)
+        return True
 
     def _start_listening(self) -> None:
         if not self._listening:
@@ -251,7 +265,7 @@ class SseChannel(HttpChannel):
 
     async def _send(self, message: JsonObject, call: Call | None) -> None:
         assert self._post_url
-        async with self._http("POST", self._post_url, _POST_HEADERS, message) as response:
+        async with self._http("POST", self._post_url, _POST_HEADERS, message, call) as response:
             await self._check_status(response, in_session=self.version is not None)
             if call:
                 await self._read(response, call)

@@ -114,7 +114,11 @@ def _error(error: Json) -> Fault:
             code=code,
             supported=tuple(version for version in supported if isinstance(version, str)),
         )
-    return Rejected(f"The server answered with JSON-RPC error {code}. Check the server's log.", code=code)
+    return Rejected(
+        f"The server answered with JSON-RPC error {code}. Check the server's log.",
+        code=code,
+        said=said if isinstance(said := error.get("message"), str) else "",
+    )
 
 
 # A lenient parse shows what a flawed message is, and where the flaw sits: a bad log line or serverInfo is

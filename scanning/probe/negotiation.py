@@ -40,6 +40,7 @@ class Negotiation:
         self, channels: Mapping[Transport, Channel], known: Dialect | None, reading: Reading, seconds: float
     ) -> None:
         """`channels` are in order of preference, and `known` is the dialect that worked last."""
+        self.session: Session | None = None  # the one that was read last
         self._channels = channels
         self._reading = reading
         self._seconds = seconds
@@ -47,21 +48,21 @@ class Negotiation:
         self._planned = {attempt.dialect for attempt in self._queue}
         self._failed: list[tuple[_Attempt, Fault]] = []
 
-    async def run(self, known_digest: str | None) -> None:
+    async def run(self, known_digest: str | None, *, with_resources: bool = True) -> None:
         """Leaves the reading complete, or with faults."""
         reading = self._reading
         while self._queue:
             attempt = self._queue.pop(0)
             reading.faults = []
             try:
-                session = await self._connect(attempt)
+                session = self.session = await self._connect(attempt)
             except Fault as fault:
                 self._replan(attempt, fault)
                 continue
             await self._read(session, attempt)
             if not reading.faults:
                 reading.is_complete = True
-                if reading.descriptor.digest != known_digest:
+                if with_resources and reading.descriptor.digest != known_digest:
                     await read_resources(session, reading.context, self._seconds * _PATIENCE)
                 return
             if any(isinstance(fault, Final) for fault in reading.faults):
