@@ -44,7 +44,7 @@ class Actor:
 WORKER = Actor("pinledger worker")
 COMMAND_LINE = Actor("command line")
 
-Action: TypeAlias = Literal["approve", "reject", "withdraw", "suspend", "check", "set_credential"]
+Action: TypeAlias = Literal["approve", "reject", "withdraw", "suspend", "check", "set_credential", "upload"]
 
 
 @dataclass(frozen=True)
@@ -59,9 +59,10 @@ _OPEN_STATES = (*POLLED_STATES, *RETIRED_STATES)
 _RULES: dict[Action, _Rule] = {
     "approve": _Rule("approve", _OPEN_STATES, owners=False, reviewers=True),
     "reject": _Rule("reject", POLLED_STATES, owners=False, reviewers=True),
-    "withdraw": _Rule("withdraw", (State.SUBMITTED,), owners=True, reviewers=False),
+    "withdraw": _Rule("withdraw", (State.SUBMITTED, State.STAGED), owners=True, reviewers=False),
     "suspend": _Rule("suspend", PINNED_STATES, owners=True, reviewers=True),
     "check": _Rule("check", _OPEN_STATES, owners=True, reviewers=True),
+    "upload": _Rule("upload the descriptor of", _OPEN_STATES, owners=True, reviewers=False),
     "set_credential": _Rule("change the credential of", _OPEN_STATES, owners=True, reviewers=False),
 }
 

@@ -1,5 +1,6 @@
 """What differs between two descriptors: by item, by field and by word."""
 
+import json
 import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Hashable, Iterable, Iterator, Sequence
@@ -52,15 +53,30 @@ class Segment:
     text: str
 
 
+class _Budget:
+    """Bounds the values that one diff compares. An item that doesn't fit is one change, whole."""
+
+    def __init__(self) -> None:
+        self._values = 200_000
+
+    def covers(self, before: Json, after: Json) -> bool:
+        text = json.dumps([before, after], separators=("\0", ":"))  # a string's own NULs are escaped
+        cost = text.count("\0")
+        if cost > self._values:
+            return False
+        self._values -= cost
+        return True
+
+
 def diff(old: Descriptor, new: Descriptor) -> list[Change]:
     """Compares exactly what is hashed, so it is empty if and only if the digests are equal."""
-    changes = []
+    changes, budget = [], _Budget()
     if old.instructions_hash != new.instructions_hash:
         before, after = old.instructions, new.instructions
         verb: Verb = "added" if before is None else "removed" if after is None else "changed"
-        changes.append(_change("instructions", None, verb, before, after, None))
+        changes.append(_change("instructions", None, verb, before, after, None, budget))
     for kind in KINDS:
-        changes += _item_changes(old.of_kind(kind), new.of_kind(kind))
+        changes += _item_changes(old.of_kind(kind), new.of_kind(kind), budget)
     return changes
 
 
@@ -71,14 +87,14 @@ def _change(
     before: Json,
     after: Json,
     index: int | None,
+    budget: _Budget,
 ) -> Change:
-    fields = (
-        _field_changes(before, after, ()) if verb == "changed" else [FieldChange((), verb, before, after)]
-    )
+    in_detail = verb == "changed" and budget.covers(before, after)
+    fields = _field_changes(before, after, ()) if in_detail else [FieldChange((), verb, before, after)]
     return Change(kind, name, verb, before, after, index, tuple(fields))
 
 
-def _item_changes(old: list[Item], new: list[Item]) -> Iterator[Change]:
+def _item_changes(old: list[Item], new: list[Item], budget: _Budget) -> Iterator[Change]:
     # Equal items pair off first, so that a twin with the same name shows as added and not as an edit.
     gone: defaultdict[str | None, deque[Item]] = defaultdict(deque)
     for _, item in _surplus(old, new):
@@ -86,12 +102,12 @@ def _item_changes(old: list[Item], new: list[Item]) -> Iterator[Change]:
     for index, item in _surplus(new, old):
         if item.name is not None and gone.get(item.name):
             before = gone[item.name].popleft().hashed_form
-            yield _change(item.kind, item.name, "changed", before, item.hashed_form, index)
+            yield _change(item.kind, item.name, "changed", before, item.hashed_form, index, budget)
         else:
-            yield _change(item.kind, item.name, "added", None, item.hashed_form, index)
+            yield _change(item.kind, item.name, "added", None, item.hashed_form, index, budget)
     for items in gone.values():
         for item in items:
-            yield _change(item.kind, item.name, "removed", item.hashed_form, None, None)
+            yield _change(item.kind, item.name, "removed", item.hashed_form, None, None, budget)
 
 
 def _surplus(items: list[Item], others: list[Item]) -> Iterator[tuple[int, Item]]:

@@ -31,7 +31,7 @@ class ObservationsView(APIView):
         operation_id="observe", request=ObservationSerializer, responses=ObservationResultSerializer
     )
     def post(self, request: Request, name: str, version: str) -> Response:
-        """An unapproved item suspends the version if a gateway reports it, and opens a review if a person does."""
+        """A gateway's report of an unapproved item suspends the version, and a person's opens a review."""
         token = Token.objects.select_related("user").filter(pk=caller_of(request).token_id or 0).get()
         found = observations.version_held_by(token, name, version)
         body = checked(ObservationSerializer, request.data)

@@ -81,6 +81,10 @@ class ToolPolicySerializer(ClosedShape):
     reason = s.CharField(default="", allow_blank=True)
 
 
+class UploadSerializer(Shape):
+    descriptor = s.JSONField(help_text="The output of `pinledger probe`.")
+
+
 class ReasonSerializer(Shape):
     reason = s.CharField()
 

@@ -9,7 +9,7 @@ from registry import permissions
 from registry.api import replies, requests
 from registry.api.auth import actor_of
 from registry.api.paging import newest_first
-from registry.lifecycle import approval, policy, submission, suspension
+from registry.lifecycle import approval, policy, submission, suspension, uploads
 from registry.models import Server, ToolPolicy, Version
 from registry.permissions import Action, Actor
 
@@ -99,6 +99,17 @@ class CredentialView(APIView):
         actor, found = _permitted(request, "set_credential", name, version)
         body = requests.checked(requests.CredentialSerializer, request.data)
         submission.set_credential(actor, found, body.get("headers", {}), body.get("variables", {}))
+        return _current(found)
+
+
+class UploadView(APIView):
+    @extend_schema(operation_id="upload_descriptor", request=requests.UploadSerializer, responses=_VERSION)
+    def post(self, request: Request, name: str, version: str) -> Response:
+        """For a server that the registry can't read. It renews an approval, or suspends if it differs."""
+        actor, found = _permitted(request, "upload", name, version)
+        uploads.upload_descriptor(
+            actor, found, requests.checked(requests.UploadSerializer, request.data)["descriptor"]
+        )
         return _current(found)
 
 

@@ -5,7 +5,7 @@ from django.urls import path, re_path
 from drf_spectacular.views import SpectacularJSONAPIView
 
 from registry import converters  # noqa: F401 (registers <server:…>)
-from registry.api import catalog, events, observations, problems, profiles, servers
+from registry.api import catalog, events, exports, observations, problems, profiles, servers
 
 _VERSION = "servers/<server:name>/versions/<str:version>"
 _ROUTES: dict[str, Callable[..., HttpResponseBase]] = {
@@ -21,11 +21,15 @@ _ROUTES: dict[str, Callable[..., HttpResponseBase]] = {
     f"{_VERSION}/suspend": servers.SuspendView.as_view(),
     f"{_VERSION}/check": servers.CheckView.as_view(),
     f"{_VERSION}/credential": servers.CredentialView.as_view(),
+    f"{_VERSION}/descriptor": servers.UploadView.as_view(),
     f"{_VERSION}/observations": observations.ObservationsView.as_view(),
     "servers/<server:name>/tools": servers.ToolPolicyView.as_view(),
     "profiles": profiles.ProfilesView.as_view(),
     "profiles/<str:name>": profiles.ProfileView.as_view(),
     "profiles/<str:name>/accept": profiles.AcceptPathsView.as_view(),
+    "exports": exports.ExportsView.as_view(),
+    "exports/<str:name>": exports.ExportView.as_view(),
+    "exports/<str:name>/left-out": exports.LeftOutView.as_view(),
     "events": events.EventsView.as_view(),
     "openapi.json": SpectacularJSONAPIView.as_view(authentication_classes=[]),
 }

@@ -9,21 +9,20 @@ from django.db import transaction
 from django.db.models import Case, F, Value, When
 from django.utils import timezone
 
-from registry.checks import leasing
+from registry.checks import leasing, tally
 from registry.checks.failures import count_failure
 from registry.checks.leasing import Job, Report
 from registry.checks.verdict import Verdict, judge, without_accepted
-from registry.lifecycle import review
+from registry.lifecycle.approval import serve
 from registry.lifecycle.readings import Sighting, keep_reading, prepare_reading
-from registry.lifecycle.suspension import add_cause, clear_unverified
-from registry.lifecycle.transition import Transition, transition
-from registry.models import Cause, Outcome, Source, StoredDescriptor, Version, Watch
+from registry.lifecycle.suspension import clear_unverified, suspend_for_drift
+from registry.lifecycle.transition import Transition, schedule_check, transition
+from registry.models import Cause, Outcome, State, StoredDescriptor, Version, Watch
 from registry.models.evidence import ANSWERED_OUTCOMES
-from registry.models.servers import PINNED_STATES, POLLED_STATES
+from registry.models.servers import PINNED_STATES
 from registry.permissions import WORKER
 from scanning import lint as linter
 from scanning.descriptor import Descriptor
-from scanning.diff import summarize
 from scanning.errors import UnpinnableError
 from scanning.probe.records import Failure, ProbeResult
 
@@ -53,6 +52,7 @@ def record_routine(reports: Sequence[Report]) -> list[Report]:
             due_at=leasing.next_due(now),
             leased_until=None,
         )
+    tally.add(checks=len(routine))
     return [report for report in reports if report.job.version_id not in routine]
 
 
@@ -69,7 +69,7 @@ def record(report: Report, running_since: datetime) -> None:
         watch = Watch.objects.select_for_update().get(pk=job.version_id)
         version = step.load(job.version_id)
         version.watch = watch
-        if _predates_decision(version, job, sighting):
+        if _predates_decision(version, job, sighting) or _release_staged(step, version, sighting):
             leasing.release([version.pk])
             return
         verdict = _judge(version, report, failure)
@@ -84,9 +84,10 @@ def record(report: Report, running_since: datetime) -> None:
         if verdict.outcome in ANSWERED_OUTCOMES:
             watch.forget_failures()
         watch.outcome, watch.detail = verdict.outcome, verdict.detail
-        if verdict.outcome not in ANSWERED_OUTCOMES and _is_polled(version):
+        if verdict.outcome not in ANSWERED_OUTCOMES and version.is_polled:
             count_failure(step, version, job.started_at, running_since)
         _close_check(version, report, verdict, step.now)
+    tally.add(checks=1, failures=verdict.outcome not in ANSWERED_OUTCOMES)
 
 
 def _sighting(version: Version, job: Job, result: ProbeResult) -> tuple[Sighting, Failure | None]:
@@ -106,6 +107,8 @@ def _sighting(version: Version, job: Job, result: ProbeResult) -> tuple[Sighting
 def _judge(version: Version, report: Report, failure: Failure | None) -> Verdict:
     """Judges the text as it was sent: masking must not make two texts look alike."""
     job, short_since = report.job, version.watch.short_since
+    if version.state == State.STAGED:  # what is on its URL now is another version's business
+        return Verdict(Outcome.LISTED, "Its descriptor is not live yet.", is_evidence=False)
     seen = report.result.descriptor or _NOTHING
     if version.approval and version.approval.accepted:
         seen = without_accepted(seen, *version.approval.descriptors)
@@ -137,26 +140,31 @@ def _predates_decision(version: Version, job: Job, sighting: Sighting) -> bool:
     return job.decisions < version.decisions and known.exists()
 
 
+def _release_staged(step: Transition, version: Version, sighting: Sighting) -> bool:
+    """The first check on a URL to see a staged digest swaps the versions, in one serial."""
+    if not sighting.complete or sighting.echoes_secret or version.state not in (State.STAGED, *PINNED_STATES):
+        return False
+    if version.state in PINNED_STATES and sighting.descriptor.digest == version.approved_digest:
+        return False
+    same_url = Version.objects.with_details().filter(
+        server=version.server_id, endpoint_key=version.endpoint_key
+    )
+    staged = same_url.filter(state=State.STAGED, approval__descriptor=sighting.descriptor.digest).last()
+    if staged is None:
+        return False
+    step.record("released", staged, digest=staged.approved_digest)
+    serve(step, staged)
+    schedule_check(staged)
+    return True
+
+
 def _act(step: Transition, version: Version, verdict: Verdict) -> None:
     if version.state not in PINNED_STATES:
         return
     if verdict.outcome == Outcome.MATCHED and version.has_cause(Cause.UNVERIFIED):
         clear_unverified(step, version)
-    elif verdict.outcome == Outcome.DRIFTED and not version.has_cause(Cause.DRIFT):
-        if changes := review.changes(version):
-            summary = summarize(changes)
-        elif version.reading and version.reading.echoes_secret:
-            summary = "its text now echoes a stored secret"
-        else:
-            summary = "a list can't be hashed, or is over a limit"
-        reason = f"{summary[0].upper()}{summary[1:]}."
-        digests = {"approvedDigest": version.approved_digest, "observedDigest": version.observed_digest}
-        add_cause(step, version, Cause.DRIFT, reason, summary=summary, detail=digests)
-
-
-def _is_polled(version: Version) -> bool:
-    is_uploaded = version.reading is not None and version.reading.source == Source.UPLOAD
-    return version.state in POLLED_STATES and not is_uploaded
+    elif verdict.outcome == Outcome.DRIFTED and suspend_for_drift(step, version):
+        tally.add(drifts=1)
 
 
 def _close_check(version: Version, report: Report, verdict: Verdict, now: datetime) -> None:
@@ -172,13 +180,13 @@ def _close_check(version: Version, report: Report, verdict: Verdict, now: dateti
         watch.short_since = watch.short_since or now
     elif verdict.outcome in ANSWERED_OUTCOMES:  # a failure in between proves nothing
         watch.short_since = None
-    watch.due_at = leasing.next_due(now) if _is_polled(version) else None
+    watch.due_at = leasing.next_due(now) if version.is_polled else None
     if watch.requested:
         watch.due_at = now
     elif watch.short_since and verdict.is_short and not verdict.is_evidence:
         watch.due_at = watch.short_since + _short_list_grace()
 
-    is_settled = not result.failure and verdict.is_evidence and _is_polled(version) and not watch.requested
+    is_settled = not result.failure and verdict.is_evidence and version.is_polled and not watch.requested
     watch.settled_digest = (version.observed_digest or "") if is_settled else ""
     watch.settled_rules = linter.RULES_VERSION
     watch.save()

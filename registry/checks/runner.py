@@ -13,7 +13,7 @@ from django.conf import settings
 from django.db import close_old_connections
 from django.utils import timezone
 
-from registry.checks import leasing, recording
+from registry.checks import leasing, recording, tally
 from registry.checks.leasing import Job, Report
 from scanning.probe.prober import Prober
 from scanning.probe.records import ProbeResult
@@ -23,6 +23,7 @@ logger = logging.getLogger(__name__)
 BATCH_SIZE = 100
 MAX_IN_FLIGHT = 1_000
 _SECOND_READ_SECONDS = 10  # with the first read's 30, inside the lease
+_TALLY_SECONDS = 10
 _GATHER_SECONDS = 0.05  # checks that end this close together share one write
 
 
@@ -49,6 +50,7 @@ async def read(prober: Prober, job: Job) -> Report:
 class Runner:
     def __init__(self) -> None:
         self._running_since = timezone.now()
+        self._next_tally = 0.0
         self._in_flight: set[int] = set()
         self._reports: queue.SimpleQueue[Report | None] = queue.SimpleQueue()
         self._checks: set[asyncio.Task[None]] = set()
@@ -68,6 +70,9 @@ class Runner:
 
     def start_due(self) -> int:
         """Leases one batch and hands it to the loop, without waiting for it. Returns its size."""
+        if time.monotonic() > self._next_tally:
+            self._next_tally = time.monotonic() + _TALLY_SECONDS
+            tally.flush()
         jobs = leasing.claim(min(BATCH_SIZE, MAX_IN_FLIGHT - self.in_flight))
         if jobs:
             self._in_flight.update(job.version_id for job in jobs)
@@ -85,6 +90,7 @@ class Runner:
         self._transitions.shutdown()
         with _surviving("Releasing leases"):
             leasing.release(self._in_flight)
+            tally.flush()
 
     def _start(self, jobs: list[Job]) -> None:
         for job in jobs:

@@ -93,6 +93,26 @@ def update_user(
     return user
 
 
+def create_team(actor: Actor, name: str) -> Team:
+    """Returns the existing one if there is one."""
+    permissions.require_admin(actor, "create teams")
+    if not _PLAIN_NAME.fullmatch(name.strip()):
+        raise Invalid.about("team", f"A team's name is {_PLAIN_NAME_RULE}.")
+    with transition(actor) as step:
+        is_new = not Team.objects.filter(name__iexact=name.strip()).exists()
+        (team,) = _teams([name])
+        if is_new:
+            step.record("team_added", team=team.name)
+    return team
+
+
+def set_password(user: User, password: str) -> None:
+    user.set_password(password)
+    with transition(Actor.of(user)) as step:
+        user.save(update_fields=["password"])
+        step.record("password_changed", user=user.username)
+
+
 def create_person_token(actor: Actor, user: User, name: str = "") -> str:
     """Returns the secret, which can't be shown again."""
     if actor.user not in (None, user):

@@ -10,14 +10,15 @@ from registry.lifecycle import reported, review
 from registry.lifecycle.policy import ToolTerms, apply_tool_terms, tool_names, tool_problems
 from registry.lifecycle.review import MAX_TEXT_LENGTH
 from registry.lifecycle.transition import Transition, schedule_check, transition
-from registry.models import Approval, Reading, RiskTier, Source, State, Version, Waiver, Watch
+from registry.models import Approval, EndpointKind, Reading, RiskTier, State, Version, Waiver, Watch
 from registry.models.decisions import strictest
 from registry.models.evidence import ANSWERED_OUTCOMES
 from registry.models.servers import RETIRED_STATES
-from registry.notifications.notices import notify
+from registry.notifications.notices import Topic, notify
 from registry.permissions import Actor
 from scanning.jsonvalue import JsonObject
 
+REVIEW_EVERY = {"low": timedelta(days=365), "medium": timedelta(days=180), "high": timedelta(days=90)}
 _FRESH_CHECK = timedelta(minutes=15)
 
 
@@ -109,16 +110,14 @@ def _reviewed_reading(step: Transition, version: Version, terms: Terms) -> Readi
             f"Someone else has decided on this version meanwhile, and it is {version.state}. Look again."
         )
     if version.state in RETIRED_STATES:
-        fresh_since = max(version.state_changed_at, step.now - _FRESH_CHECK)
-        if watch.outcome not in ANSWERED_OUTCOMES or not watch.checked_at or watch.checked_at < fresh_since:
-            raise Conflict(
-                f"A {version.state} version needs a fresh check first. Check it now, then approve."
-            )
-    if reading.source == Source.UPLOAD and review.rivals(version).exists():
-        raise Conflict(
-            "Another version is pinned on this URL, and an uploaded descriptor can't replace it. "
-            "Check this version once it is deployed, then approve."
+        answered_at = watch.checked_at if watch.outcome in ANSWERED_OUTCOMES else None
+        seen_at = (
+            version.confirmed_at
+            if version.is_uploaded and version.kind == EndpointKind.REMOTE
+            else answered_at
         )
+        if seen_at is None or seen_at < max(version.state_changed_at, step.now - _FRESH_CHECK):
+            raise Conflict(f"A {version.state} version needs a fresh check or upload first. Then approve it.")
     return reading
 
 
@@ -185,15 +184,23 @@ def _put_in_force(
     approval.in_force_at = step.now
     approval.save()
 
-    event = step.record("approved", version, previousState=version.state, **_audit_detail(approval))
+    # An upload for a URL that the registry reads under another version describes a coming release.
+    live = [rival for rival in review.rivals(version) if not rival.is_uploaded] if version.is_uploaded else []
+    action: Topic = "staged" if live else "approved"
+    event = step.record(action, version, previousState=version.state, **_audit_detail(approval))
     version.approval = approval
     version.decisions += 1
-    version.review_opened_at, version.review_reason = None, ""
-    serve(step, version)
-    notify(event, "approved", version)
+    version.review_opened_at, version.review_reason, version.summary = None, "", ""
+    version.review_due_at, version.reminders_sent = step.now + REVIEW_EVERY[approval.risk_tier], 0
+    version.confirmed_at, version.expiry_warned = step.now, False
+    if live:
+        step.set_state(version, State.STAGED)
+    else:
+        serve(step, version)
+    notify(event, action, version)
 
     Watch.objects.filter(pk=version.pk).update(short_since=None, **Watch.NO_FAILURES)
-    if version.reading and version.reading.source != Source.UPLOAD:
+    if version.is_polled:
         schedule_check(version)
 
 

@@ -7,8 +7,9 @@ from registry.lifecycle import review
 from registry.lifecycle.readings import Sighting, keep_reading, open_review, prepare_reading
 from registry.lifecycle.suspension import add_cause
 from registry.lifecycle.transition import Transition, schedule_check, transition
+from registry.lifecycle.uploads import confirm
 from registry.models import Approval, Cause, Change, Credential, Reading, Source, State, Token, Version
-from registry.models.servers import PINNED_STATES, RETIRED_STATES
+from registry.models.servers import PINNED_STATES
 from registry.permissions import Actor
 from scanning.descriptor import Descriptor
 from scanning.diff import summarize
@@ -42,8 +43,9 @@ def observe(token: Token, version: Version, document: Json, view: View) -> Resul
         seen = Descriptor.from_json(descriptor_document(document, allow_partial=True))
         unapproved = _unapproved(version, seen, view)
         if unapproved is None:
+            _confirm_upload(token, version, seen, view)
             return "approved"
-        actor = Actor.of(token.user) if token.user else Actor(f"gateway {token.name}")
+        actor = _reporter(token)
         secrets = Credential.secrets_of(version)
         sighting = Sighting.masked(
             unapproved, secrets, {}, problem=_PROBLEM, source=Source.GATEWAY, reporter=actor.name
@@ -51,9 +53,12 @@ def observe(token: Token, version: Version, document: Json, view: View) -> Resul
     except ScanningError as error:
         raise Invalid.about("descriptor", f'The "descriptor" can\'t be used: {error}.') from None
 
-    # During a release or a rollback, replicas and caches may lag. Only the registry's own reading settles that.
-    if version.state in RETIRED_STATES or not unapproved_part(unapproved, _once_approved(version), view).pins:
-        if version.state in PINNED_STATES:
+    # Around a release, replicas and caches may lag. Only the registry's own reading settles that.
+    may_be_lag = (
+        not version.is_uploaded and not unapproved_part(unapproved, _once_approved(version), view).pins
+    )
+    if may_be_lag or version.state not in PINNED_STATES:
+        if version.is_polled:
             schedule_check(version)
         return "checking"
     reading = prepare_reading(version.pk, sighting)
@@ -63,7 +68,8 @@ def observe(token: Token, version: Version, document: Json, view: View) -> Resul
             return "checking"  # someone decided meanwhile
         is_news = not review.unapproved_readings(version).filter(pk=reading.pk).exists()
         keep_reading(step, version, sighting, reading)
-        schedule_check(version)
+        if version.is_polled:
+            schedule_check(version)
         if token.is_gateway:
             _suspend(step, version, reading)
             return "suspended"
@@ -73,6 +79,27 @@ def observe(token: Token, version: Version, document: Json, view: View) -> Resul
                 step, version, reason, {"digest": reading.descriptor_id}, urgent=not version.review_opened_at
             )
         return "review"
+
+
+def _reporter(token: Token) -> Actor:
+    return Actor.of(token.user) if token.user else Actor(f"gateway {token.name}")
+
+
+def _confirm_upload(token: Token, version: Version, seen: Descriptor, view: View) -> None:
+    """Only a gateway's report of the whole descriptor renews an upload."""
+    assert version.approval is not None
+    approved = version.approval.descriptor.parsed
+    is_whole = view == "raw" and not approved.adds_to(seen)
+    if (
+        token.is_gateway
+        and version.is_uploaded
+        and is_whole
+        and version.observed_digest == version.approved_digest
+    ):
+        with transition(_reporter(token)) as step:
+            current = step.load(version.pk)
+            if current.reading_id == version.reading_id:
+                confirm(step, current)
 
 
 def _unapproved(version: Version, seen: Descriptor, view: View) -> Descriptor | None:

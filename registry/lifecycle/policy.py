@@ -58,7 +58,7 @@ def apply_tool_terms(
 
 
 def set_tool_policy(actor: Actor, server: Server, tools: Mapping[str, ToolTerms], reason: str = "") -> None:
-    """Changes tools in every version of a server, in one serial. Owners can tighten, and reviewers loosen too."""
+    """Changes tools in every version of a server at once. Owners can tighten, and reviewers loosen too."""
     permissions.require_role(actor, "suspend", server)
     with transition(actor) as step:
         policies = [
@@ -66,9 +66,7 @@ def set_tool_policy(actor: Actor, server: Server, tools: Mapping[str, ToolTerms]
         ]
         Invalid.unless_empty(tool_problems({policy.tool for policy in policies}, tools))
         if not tools or len(reason) > review.MAX_TEXT_LENGTH:
-            raise Invalid(
-                f'Name at least one of the "tools", with a reason of under {review.MAX_TEXT_LENGTH:,} characters.'
-            )
+            raise Invalid('Name at least one of the "tools", and keep the reason short.')
         versions = {pk: step.load(pk) for pk in {policy.version_id for policy in policies}}
         is_own = False
         for policy in policies:

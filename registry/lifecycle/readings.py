@@ -1,13 +1,16 @@
 """Keeps what was seen of a version, masked and linted."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Self
 
+from registry.lifecycle import review
 from registry.lifecycle.transition import Transition
 from registry.models import Reading, Source, State, StoredDescriptor, Version
 from registry.notifications.notices import notify
 from scanning import lint as linter
 from scanning.descriptor import Descriptor
+from scanning.diff import summarize
 from scanning.files import UNPINNED_KEYS
 from scanning.jsonvalue import JsonObject
 from scanning.secrets import Secrets
@@ -67,6 +70,10 @@ def prepare_reading(version_id: int | None, sighting: Sighting) -> Reading:
 def lint_reading(reading: Reading) -> None:
     """Sets its findings, without saving."""
     reading.findings = [finding.to_json() for finding in linter.lint(linted_document(reading))]
+    levels = Counter(
+        level for _, level in {(finding["id"], finding["level"]) for finding in reading.findings}
+    )
+    reading.blocks, reading.warnings = levels["block"], levels["warn"]
     reading.rules_version = linter.RULES_VERSION
 
 
@@ -97,8 +104,12 @@ def keep_reading(step: Transition, version: Version, sighting: Sighting, reading
         return
     if version.reading is not None and version.reading.source != reading.source:
         step.republish(version)
+    if version.reading_id != reading.pk:
+        previous = review.previous_approval(version)
+        changes = review.changes(version, reading, previous.descriptor) if previous else None
+        version.summary = summarize(changes) if changes else ""
     version.reading = reading
-    version.save(update_fields=["reading"])
+    version.save(update_fields=["reading", "summary"])
 
 
 def _same_reading(version_id: int | None, sighting: Sighting) -> Reading | None:
@@ -134,7 +145,7 @@ def _review_new_findings(step: Transition, version: Version, before: Reading, af
 
 
 def open_review(step: Transition, version: Version, reason: str, detail: JsonObject, *, urgent: bool) -> None:
-    """Asks for another look at a version that stays served. `reason` may be mailed: it holds no outside text."""
+    """Asks for another look at a version that stays served. `reason` is mailed, so it quotes nothing."""
     version.review_opened_at, version.review_reason = version.review_opened_at or step.now, reason
     version.save(update_fields=["review_opened_at", "review_reason"])
     event = step.record("review_opened", version, reason=reason, **detail)

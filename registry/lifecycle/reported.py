@@ -1,4 +1,4 @@
-"""Items that consumers reported, which a reviewer may accept into an approval. Honest lists vary by credential."""
+"""Items that consumers reported, which a reviewer may accept: honest lists vary by credential."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field

@@ -3,7 +3,7 @@
 from django.db.models import Q, QuerySet
 
 from registry.errors import Invalid
-from registry.models import Access, Approval, Reading, RiskTier, ToolPolicy, Version, Waiver
+from registry.models import Access, Approval, Reading, RiskTier, StoredDescriptor, ToolPolicy, Version, Waiver
 from registry.models.decisions import strictest
 from registry.models.people import REVIEWING_ROLES
 from registry.models.servers import PINNED_STATES, RETIRED_STATES
@@ -62,12 +62,15 @@ def _reading_finding(rule: str, level: str, message: str) -> JsonObject:
     }
 
 
-def changes(version: Version, reading: Reading | None = None) -> list[Change] | None:
-    """How a reading, by default the latest, differs from the approved text. None if it doesn't."""
+def changes(
+    version: Version, reading: Reading | None = None, baseline: StoredDescriptor | None = None
+) -> list[Change] | None:
+    """How a reading (the latest) differs from a baseline (the approved text). None if it doesn't."""
     reading = reading or version.reading
-    if version.approval is None or reading is None or reading.descriptor_id == version.approved_digest:
+    baseline = baseline or (version.approval.descriptor if version.approval else None)
+    if baseline is None or reading is None or reading.descriptor_id == baseline.pk:
         return None
-    found = diff(version.approval.descriptor.parsed, reading.descriptor.parsed)
+    found = diff(baseline.parsed, reading.descriptor.parsed)
     # What a partial reading lacks may only be unread.
     return [change for change in found if reading.complete or change.change != "removed"]
 

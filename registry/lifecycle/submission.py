@@ -9,15 +9,14 @@ from django.conf import settings
 from registry import permissions
 from registry.errors import Conflict, Forbidden, Invalid
 from registry.lifecycle import review
-from registry.lifecycle.readings import Sighting, keep_reading, prepare_reading
+from registry.lifecycle.readings import keep_reading, prepare_reading
 from registry.lifecycle.transition import schedule_check, transition
-from registry.models import Credential, Server, Source, Team, Version, Watch
+from registry.lifecycle.uploads import uploaded
+from registry.models import Credential, Server, Team, Version, Watch
 from registry.notifications.notices import notify
 from registry.permissions import Actor
 from scanning import remote as remotes
-from scanning.descriptor import Descriptor
 from scanning.errors import ScanningError
-from scanning.files import UNPINNED_KEYS, descriptor_document
 from scanning.jsonvalue import Json
 from scanning.remote.headers import MAX_HEADERS
 from scanning.secrets import Secrets
@@ -42,7 +41,9 @@ def submit(actor: Actor, document: Json, *, imported: bool = False) -> Submitted
     except BadServerJsonError as error:
         raise Invalid(str(error), fields=error.problems) from None
     team = _owning_team(actor, document.get("team"))
-    upload = _upload(actor, document.get("descriptor"), entry.secrets)
+    upload = (
+        None if document.get("descriptor") is None else uploaded(actor, document["descriptor"], entry.secrets)
+    )
     if upload is None and not imported:
         _screen_url(entry)
     _refuse_clash(entry, team)
@@ -119,19 +120,6 @@ def _owning_team(actor: Actor, name: Json) -> Team:
     if not permissions.teams_to_submit_for(actor).contains(team):
         raise Forbidden(f"You are not in team {team}. Ask an admin to add you, or submit for your own team.")
     return team
-
-
-def _upload(actor: Actor, uploaded: Json, secrets: Secrets) -> Sighting | None:
-    if uploaded is None:
-        return None
-    try:
-        document = descriptor_document(uploaded)
-        context = {key: document[key] for key in UNPINNED_KEYS if key in document}
-        return Sighting.masked(
-            Descriptor.from_json(document), secrets, context, source=Source.UPLOAD, reporter=actor.name
-        )
-    except ScanningError as error:
-        raise Invalid.about("descriptor", f'The "descriptor" can\'t be used: {error}.') from None
 
 
 def _screen_url(entry: ServerJson) -> None:

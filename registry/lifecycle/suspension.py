@@ -43,6 +43,11 @@ def suspend_server(actor: Actor, server: Server, reason: str) -> KillReport:
         versions.sort(key=lambda version: (version.state != State.APPROVED, version.has_cause(Cause.MANUAL)))
         for index, version in enumerate(versions):
             _suspend_by_hand(step, version, reason, quiet=index > 0)
+        for staged in server.versions.with_details().filter(
+            state=State.STAGED
+        ):  # or it would go live by itself
+            step.set_state(staged, State.SUBMITTED)
+            step.record("unstaged", staged)
         # A first approval of any other version, given before this, lapses too.
         server.versions.exclude(state=State.SUSPENDED).update(decisions=F("decisions") + 1)
     return kill_report(server)
@@ -89,6 +94,21 @@ def add_cause(
     event = step.record("suspended", version, cause=cause.value, reason=reason, **detail or {})
     if is_new and not quiet:
         notify(event, "suspended", version, cause=cause.value, summary=summary)
+
+
+def suspend_for_drift(step: Transition, version: Version) -> bool:
+    """For its latest reading. Returns whether that is a new incident."""
+    if version.has_cause(Cause.DRIFT):
+        return False
+    echoes = version.reading is not None and version.reading.echoes_secret
+    summary = version.summary or (
+        "its text now echoes a stored secret" if echoes else "a list can't be hashed, or is over a limit"
+    )
+    digests = {"approvedDigest": version.approved_digest, "observedDigest": version.observed_digest}
+    add_cause(
+        step, version, Cause.DRIFT, f"{summary[0].upper()}{summary[1:]}.", summary=summary, detail=digests
+    )
+    return True
 
 
 def clear_unverified(step: Transition, version: Version) -> None:

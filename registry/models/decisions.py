@@ -50,6 +50,8 @@ class Approval(models.Model):
     vetting = EscapedJSONField()  # {question key: answer}
     tools = EscapedJSONField(default=dict)  # {name: {access?, labels?}}, as this reviewer gave them
     waivers = EscapedJSONField(default=dict)  # {finding id: reason}, as this reviewer gave them
+    grants = EscapedJSONField(default=None)  # a package's: {folders: [{path, write}], network}
+    signer = EscapedJSONField(default=None)  # of a package's provenance; later versions must have the same
     reason = EscapedJSONField(default=str)
     is_own = models.BooleanField(default=False)  # an admin approved their own, giving `reason`
     seconds = models.ForeignKey(

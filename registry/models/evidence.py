@@ -63,6 +63,8 @@ class Reading(models.Model):
     unstable_against = models.ForeignKey(StoredDescriptor, models.PROTECT, null=True, related_name="+")
     context = EscapedJSONField(default=dict)  # serverInfo, capabilities and resources: shown, not pinned
     findings = EscapedJSONField(default=list)
+    blocks = models.PositiveIntegerField(default=0)
+    warnings = models.PositiveIntegerField(default=0)
     rules_version = models.CharField(max_length=64)
     first_seen_at = models.DateTimeField(default=timezone.now)
     last_seen_at = models.DateTimeField(default=timezone.now)  # when it last became the latest
@@ -92,6 +94,8 @@ class Watch(models.Model):
     # Reading this digest under these lint rules changes nothing but the times above.
     settled_digest = models.CharField(max_length=71, blank=True)
     settled_rules = models.CharField(max_length=64, blank=True)
+
+    posture = EscapedJSONField(default=dict)  # how the server treats a missing or made-up credential
 
     short_since = models.DateTimeField(null=True)  # the list has only lost items
     failing_since = models.DateTimeField(null=True)

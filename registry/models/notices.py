@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from registry.models.fields import EscapedJSONField
 from registry.models.ledger import Event
-from registry.models.people import User
+from registry.models.people import Team, User
 
 
 class Notice(models.Model):
@@ -32,6 +32,8 @@ class Webhook(models.Model):
 
     name = models.CharField(max_length=100, unique=True)
     origin = models.TextField()  # the part of the URL that may be shown
+    # With a team, this is that team's chat channel, and its URL is one of Apprise's.
+    team = models.ForeignKey(Team, models.CASCADE, null=True, related_name="channels")
     topics = EscapedJSONField(default=list)
     key_id = models.CharField(max_length=32)
     ciphertext = models.BinaryField()
@@ -47,6 +49,7 @@ class Delivery(models.Model):
     class Channel(models.TextChoices):
         MAIL = "mail"
         WEBHOOK = "webhook"
+        CHAT = "chat"
 
     channel = models.CharField(max_length=16, choices=Channel, default=Channel.MAIL)
     notice = models.ForeignKey(Notice, models.CASCADE, null=True, related_name="deliveries")

@@ -100,6 +100,12 @@ class Version(models.Model):
     # Set while a version that stays served needs another look.
     review_opened_at = models.DateTimeField(null=True)
     review_reason = models.TextField(blank=True)
+    review_due_at = models.DateTimeField(null=True)
+    reminders_sent = models.PositiveSmallIntegerField(default=0)
+    summary = models.TextField(blank=True)  # how the latest reading differs from the approved text
+    # For an uploaded descriptor: when it was last uploaded, reported in full or approved.
+    confirmed_at = models.DateTimeField(null=True)
+    expiry_warned = models.BooleanField(default=False)
 
     objects = VersionQuerySet.as_manager()
 
@@ -119,6 +125,16 @@ class Version(models.Model):
     @property
     def observed_digest(self) -> str | None:
         return self.reading.descriptor_id if self.reading else None
+
+    @property
+    def is_uploaded(self) -> bool:
+        """Whether the registry has only someone's word for its descriptor."""
+        return self.reading is not None and self.reading.source == "upload"
+
+    @property
+    def is_polled(self) -> bool:
+        unreadable = self.is_uploaded and self.kind == EndpointKind.REMOTE and self.state != State.STAGED
+        return self.state in POLLED_STATES and not unreadable
 
     @property
     def suspension(self) -> JsonObject | None:
@@ -162,3 +178,16 @@ class Credential(models.Model):
 
 def _purpose(version_id: int) -> str:
     return f"credential of version {version_id}"
+
+
+class OAuthGrant(models.Model):
+    """A version's connection to its server's authorization server. Client secret and tokens are encrypted."""
+
+    version = models.OneToOneField(Version, models.CASCADE, primary_key=True, related_name="oauth")
+    facts = EscapedJSONField(default=dict)  # what may be shown: issuer, client id, scopes, who connected
+    key_id = models.CharField(max_length=32)
+    ciphertext = models.BinaryField()
+    expires_at = models.DateTimeField(null=True)  # of the access token
+    refreshing_until = models.DateTimeField(null=True)  # a lease, since refresh tokens rotate
+    lapsed_at = models.DateTimeField(null=True)
+    changed_at = models.DateTimeField(default=timezone.now)

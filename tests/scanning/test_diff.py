@@ -136,3 +136,11 @@ def test_long_unrelated_texts_are_replaced_whole():
 def test_deeply_nested_arrays_are_compared_whole():
     [change] = changes([tool(x=[[[[[1]]]]])], [tool(x=[[[[[2]]]]])])
     assert change.fields == (FieldChange(("x", 0, 0, 0), "changed", [[1]], [[2]]),)
+
+
+def test_an_item_with_too_many_values_is_one_change_whole():
+    old, new = (
+        Descriptor.from_json({"tools": [{"name": "a", "x": [n] * 150_000}, {"name": "b", "x": n}]})
+        for n in (1, 2)
+    )
+    assert [[field.path for field in change.fields] for change in diff(old, new)] == [[()], [("x",)]]

@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from registry.checks import upkeep
 from registry.lifecycle import suspension
-from registry.models import Approval, Installation, Ledger, Notice, Reading, Watch
+from registry.models import Installation, Ledger, Notice, Watch
 from tests.support.mcp_server import http
 from tests.support.world import NAME, fresh
 
@@ -123,19 +123,6 @@ def test_admins_get_one_alarm_after_the_registry_was_off(world, server):
     upkeep.run_upkeep()
     upkeep.run_upkeep()
     assert told("checks_paused") == ["ada"]
-
-
-def test_an_uploaded_descriptor_is_not_polled_and_expires(world, server):
-    server.script["*"] = http(401)
-    version = world.approve(world.read(server, descriptor=server.descriptor))
-    assert world.catalog()["servers"][0]["source"] == "upload"
-    upkeep.run_upkeep()
-    assert (fresh(version).state, version.watch.due_at, version.watch.verified_at) == ("approved", None, None)
-    long_ago = timezone.now() - timedelta(days=31)
-    Reading.objects.update(last_seen_at=long_ago)
-    Approval.objects.update(in_force_at=long_ago)
-    upkeep.run_upkeep()
-    assert fresh(version).suspension["cause"] == "unverified"
 
 
 def test_an_uploaded_server_is_polled_once_a_check_can_read_it(world, server):

@@ -20,6 +20,7 @@ def paths(world, server):
     accounts.create_gateway_token(world.admin, "edge")
     values = {
         "name": NAME,
+        "profile_name": world.profile({NAME: None}).name,
         "label": version.label,
         "reading_id": version.reading_id,
         "event_id": Event.objects.filter(server=NAME).first().pk,
@@ -89,7 +90,7 @@ def test_a_form_without_its_token_is_refused(world, server):
     assert "nothing was changed" in response.text
 
 
-@pytest.mark.parametrize(("path", "kind"), [("/", "text/html"), ("/api/v1/catalog", "application/problem")])
+@pytest.mark.parametrize(("path", "kind"), [("/", "text/html"), ("/api/v1/servers", "application/problem")])
 def test_a_wrong_host_is_told_of_the_setting(db, path, kind):
     response = Client().get(path, headers={"Host": "elsewhere.example"})
     assert (response.status_code, response["Content-Type"].startswith(kind)) == (400, True)

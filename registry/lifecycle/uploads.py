@@ -1,0 +1,87 @@
+"""Descriptors of servers that the registry can't read. They rest on someone's word, so they expire."""
+
+from datetime import timedelta
+
+from django.db.models import Q
+from django.utils import timezone
+
+from registry import permissions
+from registry.errors import Conflict, Invalid
+from registry.lifecycle.readings import Sighting, keep_reading, prepare_reading
+from registry.lifecycle.suspension import add_cause, clear_unverified, suspend_for_drift
+from registry.lifecycle.transition import Transition, transition
+from registry.models import Cause, Credential, EndpointKind, Source, State, Version, Watch
+from registry.models.servers import PINNED_STATES
+from registry.notifications.notices import notify
+from registry.permissions import WORKER, Actor
+from scanning.descriptor import Descriptor
+from scanning.errors import ScanningError
+from scanning.files import UNPINNED_KEYS, descriptor_document
+from scanning.jsonvalue import Json
+from scanning.secrets import Secrets
+
+LIFETIME = timedelta(days=30)
+WARNING = timedelta(days=7)
+
+
+def uploaded(actor: Actor, upload: Json, secrets: Secrets) -> Sighting:
+    try:
+        document = descriptor_document(upload)
+        context = {key: document[key] for key in UNPINNED_KEYS if key in document}
+        return Sighting.masked(
+            Descriptor.from_json(document), secrets, context, source=Source.UPLOAD, reporter=actor.name
+        )
+    except ScanningError as error:
+        raise Invalid.about("descriptor", f'The "descriptor" can\'t be used: {error}.') from None
+
+
+def upload_descriptor(actor: Actor, version: Version, upload: Json) -> None:
+    """Renews the version if the descriptor is the approved one, and suspends it if not."""
+    permissions.require(actor, "upload", version)
+    sighting = uploaded(actor, upload, Credential.secrets_of(version))
+    reading = prepare_reading(version.pk, sighting)
+    with transition(actor) as step:
+        version = step.load(version.pk)
+        permissions.require(actor, "upload", version)
+        if version.reading and not version.is_uploaded:
+            raise Conflict(
+                f"The registry reads {version} itself. For a coming release, submit a new version."
+            )
+        keep_reading(step, version, sighting, reading)
+        if not version.is_polled:
+            Watch.objects.filter(pk=version.pk).update(due_at=None)
+        if version.approved_digest in (None, reading.descriptor_id) and not sighting.echoes_secret:
+            confirm(step, version)
+        elif version.state in PINNED_STATES:
+            suspend_for_drift(step, version)
+        elif version.state == State.STAGED:
+            step.set_state(version, State.SUBMITTED)
+            step.record("unstaged", version)
+
+
+def confirm(step: Transition, version: Version) -> None:
+    """Someone who can read the server saw exactly its uploaded descriptor."""
+    version.confirmed_at, version.expiry_warned = step.now, False
+    version.save(update_fields=["confirmed_at", "expiry_warned"])
+    if version.has_cause(Cause.UNVERIFIED) and version.kind == EndpointKind.REMOTE:
+        clear_unverified(step, version)
+
+
+def expire_uploads() -> None:
+    """A package is left out: it stays pinned by its bytes."""
+    now = timezone.now()
+    unwarned = Q(expiry_warned=False, confirmed_at__lt=now - LIFETIME + WARNING)
+    stale = Version.objects.filter(
+        unwarned | Q(confirmed_at__lt=now - LIFETIME),
+        state=State.APPROVED,
+        kind=EndpointKind.REMOTE,
+        reading__source=Source.UPLOAD,
+    )
+    for pk in list(stale.values_list("pk", flat=True)):
+        with transition(WORKER) as step:
+            if stale.filter(pk=pk, confirmed_at__lt=now - LIFETIME).exists():
+                reason = f"Nothing has confirmed its uploaded descriptor for {LIFETIME.days} days."
+                add_cause(step, step.load(pk), Cause.UNVERIFIED, reason)
+            elif stale.filter(pk=pk).update(expiry_warned=True):
+                version = step.load(pk)
+                notify(step.record("upload_expiring", version), "upload_expiring", version, days=WARNING.days)
