@@ -1,0 +1,21 @@
+"""Every limit on a package, in one place."""
+
+from scanning.limits import MIB
+
+MAX_METADATA_BYTES = 128 * MIB
+MAX_ARCHIVE_BYTES = 200 * MIB
+MAX_UNPACKED_BYTES = 512 * MIB  # one archive
+MAX_TREE_BYTES = 1024 * MIB
+MAX_FILES = 100_000  # one archive, and the tree
+MAX_DEPENDENCIES = 2_000
+MAX_CACHE_BYTES = 2048 * MIB
+
+REQUEST_SECONDS = 120.0
+SILENCE_SECONDS = 30.0
+RESOLVE_SECONDS = 180.0
+INSTALL_SECONDS = 300.0
+
+SANDBOX_SECONDS = 60
+SANDBOX_MEMORY_BYTES = 1024 * MIB  # for each process
+SANDBOX_TASKS = 128  # processes and threads
+SANDBOX_SCRATCH_BYTES = 64 * MIB
