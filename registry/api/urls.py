@@ -28,8 +28,8 @@ _ROUTES: dict[str, Callable[..., HttpResponseBase]] = {
     "profiles/<str:name>": profiles.ProfileView.as_view(),
     "profiles/<str:name>/accept": profiles.AcceptPathsView.as_view(),
     "exports": exports.ExportsView.as_view(),
-    "exports/<str:name>": exports.ExportView.as_view(),
-    "exports/<str:name>/left-out": exports.LeftOutView.as_view(),
+    "exports/<str:format_name>": exports.ExportView.as_view(),
+    "exports/<str:format_name>/left-out": exports.LeftOutView.as_view(),
     "events": events.EventsView.as_view(),
     "openapi.json": SpectacularJSONAPIView.as_view(authentication_classes=[]),
 }

@@ -15,6 +15,7 @@ _MODULES = {
     "token": "accounts",
     "key": "keys",
     "suspend": "servers",
+    "export": "export",
     "probe": "probe",
     "hash": "files",
     "lint": "files",
