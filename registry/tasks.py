@@ -82,13 +82,14 @@ def tick() -> None:
         started = _runner.start_due() if _runner else 0
     if started == BATCH_SIZE:
         tick.delay()  # more is due, and any worker may take it
-    if not _delivering.locked() and outbox.due_deliveries().exists():
+    if outbox.due_deliveries().exists():
         deliver.delay()
 
 
 @app.task
 def deliver() -> None:
-    # One sender to a worker, so that a hung mail server can't take every thread from the checks.
+    outbox.start_webhooks()
+    # One mail sender to a worker, so that a hung mail server can't take every thread from the checks.
     if _delivering.acquire(blocking=False):
         try:
             outbox.deliver_due()

@@ -5,7 +5,7 @@ from django.urls import path, re_path
 from drf_spectacular.views import SpectacularJSONAPIView
 
 from registry import converters  # noqa: F401 (registers <server:…>)
-from registry.api import catalog, events, exports, observations, problems, profiles, servers
+from registry.api import catalog, events, exports, observations, problems, profiles, servers, webhooks
 
 _VERSION = "servers/<server:name>/versions/<str:version>"
 _ROUTES: dict[str, Callable[..., HttpResponseBase]] = {
@@ -30,6 +30,9 @@ _ROUTES: dict[str, Callable[..., HttpResponseBase]] = {
     "exports": exports.ExportsView.as_view(),
     "exports/<str:format_name>": exports.ExportView.as_view(),
     "exports/<str:format_name>/left-out": exports.LeftOutView.as_view(),
+    "webhooks": webhooks.WebhooksView.as_view(),
+    "webhooks/<str:webhook>": webhooks.WebhookView.as_view(),
+    "webhooks/<str:webhook>/test": webhooks.WebhookTestView.as_view(),
     "events": events.EventsView.as_view(),
     "openapi.json": SpectacularJSONAPIView.as_view(authentication_classes=[]),
 }

@@ -10,6 +10,7 @@ from registry.catalog.publishing import RENEW_AFTER, publish
 from registry.models import Event, Ledger, Profile, Server, State, Version, Watch
 from registry.models.servers import POLLED_STATES
 from registry.notifications.notices import notify
+from registry.notifications.webhooks import queue_catalog_change
 from registry.permissions import WORKER, Actor
 from scanning.jsonvalue import Json
 
@@ -78,6 +79,8 @@ class Transition:
         serial = self.ledger.serial
         versions = self._touched.values()
         published = publish(self.ledger, versions, self._profiles, self.now, force=self._needs_serial)
+        if published.changes:
+            queue_catalog_change(self.ledger.serial, self.now)
         for profile in published.holding_more:
             event = self.record("tools_held_back", profile=profile.name, tools=profile.held_back)
             notify(event, "held_back", path=profile.get_absolute_url(), profile=profile)

@@ -12,6 +12,7 @@ from django.template.loader import render_to_string
 
 from registry.models import Delivery, Event, Notice, Role, User, Version
 from registry.models.people import REVIEWING_ROLES
+from registry.notifications.webhooks import queue_incident
 
 Topic: TypeAlias = Literal[
     "submitted",
@@ -81,6 +82,7 @@ def notify(
     text = render_to_string(f"mail/{topic}.txt", {"version": version, "actor": event.actor, **facts})
     subject, _, body = text.strip().partition("\n")
     path = version.get_absolute_url() if version else path
+    queue_incident(event, topic, subject, path, facts)
     notices = Notice.objects.bulk_create(
         Notice(
             event=event, recipient=user, subject=subject, body=body.strip(), path=path, created_at=event.at
