@@ -1,0 +1,109 @@
+"""A spreadsheet of servers, saved as CSV. Only the columns named here are read: a note may hold a key."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from scanning.importers.clients import transport_named
+from scanning.importers.entries import BadFileError, Entry, Skipped, UnusableError
+from scanning.importers.launchers import launched, named_package, with_version
+from scanning.importers.redaction import client_remote, public_name
+
+_LAUNCH = r"(url|uri|endpoint|address|command|cmd)"
+_COLUMNS = {
+    "name": r"(name|server|title|service|tool|integration)?",
+    "launch": rf"(remote|launch|start|run|install|base)?{_LAUNCH}(line|(or)?({_LAUNCH}|package))*|remote",
+    "arguments": r"args|arguments",
+    "package": r"(package|identifier|(docker|container|oci)?image|(npm|pypi)(package)?)(name|id)?",
+    "registry": r"(package)?(registry|ecosystem)(type|name)?|packagetype",
+    "transport": r"transport(type)?|type|protocol",
+    "version": r"(package|pinned)?version|tag",
+    "team": r"(owning|owner)?team(name)?",
+}
+_REGISTRIES = {
+    **dict.fromkeys(("npm", "npx", "node"), "npm"),
+    **dict.fromkeys(("pypi", "pip", "python", "uvx"), "pypi"),
+    **dict.fromkeys(("oci", "docker", "container", "image"), "oci"),
+}
+_BLANK = re.compile(r"(?i)n/?a|none|null|tb[dc]|unknown|[-\u2013\u2014?]*")
+_MAX_TITLE_LINES = 30
+
+
+def read_inventory(text: str) -> Iterator[Entry | Skipped]:
+    lines = io.StringIO(text).readlines()
+    start, delimiter, header = _find_header(lines)
+    columns = [_column(title) for title in header]
+    reader = csv.reader(lines[start + 1 :], delimiter=delimiter, skipinitialspace=True)
+    line = start + 2
+    try:
+        for cells in reader:
+            if any(cell.strip() for cell in cells) and cells != header:
+                yield _row(header, columns, cells, line)
+            row_start, line = line, start + 2 + reader.line_num
+            if line > len(lines) and line - row_start > 1 and "".join(lines[row_start - 1 :]).count('"') % 2:
+                raise BadFileError(f"line {row_start} opens a quote that is never closed")
+    except csv.Error:
+        raise BadFileError(f"line {line} is not valid CSV: look for a quote that is never closed") from None
+
+
+def _column(title: str) -> str | None:
+    letters = re.sub(r"\(.*\)|[^a-z]", "", title[:100].lower())
+    word = re.sub(r"^(mcp)?(server)?", "", letters)
+    return next((key for key, pattern in _COLUMNS.items() if letters and re.fullmatch(pattern, word)), None)
+
+
+def _find_header(lines: list[str]) -> tuple[int, str, list[str]]:
+    """The first line with a column that says where a server is. Titles may stand above it."""
+    for number, line in enumerate(lines[:_MAX_TITLE_LINES]):
+        try:
+            delimiter = csv.Sniffer().sniff(line[:2_000], ",;\t|").delimiter
+        except csv.Error:
+            delimiter = ","
+        header = next(csv.reader([line[:2_000]], delimiter=delimiter, skipinitialspace=True), [])
+        if {"launch", "package"} & set(map(_column, header)):
+            return number, delimiter, header
+    raise BadFileError(
+        "line 1 starts neither JSON, TOML nor an inventory: a CSV needs a header row with a URL, "
+        "Command or Package column"
+    )
+
+
+def _row(header: list[str], columns: list[str | None], cells: list[str], line: int) -> Entry | Skipped:
+    row: dict[str, str] = {}
+    for title, column, cell in zip(header, columns, cells, strict=False):
+        if column and column not in row and not _BLANK.fullmatch(cell.strip()):
+            row[column] = cell.strip()
+            if column == "package" and (implied := re.search("npm|pypi|image", title.lower())):
+                row["registry"] = implied[0]
+    name = public_name(row.get("name", "")) or f"line {line}"
+    try:
+        if any(cell.strip() for cell in cells[len(header) :]):
+            raise UnusableError(
+                f"Line {line} has more cells than the header. Quote any cell with a separator in it."
+            )
+        entry = _entry(name, row)
+    except UnusableError as error:
+        return Skipped(name, str(error))
+    package = entry.package and with_version(entry.package, row.get("version", ""))
+    return replace(entry, package=package, team=row.get("team", "")[:100])
+
+
+def _entry(name: str, row: dict[str, str]) -> Entry:
+    launch = row.get("launch", "")
+    if re.match(r"<?\w+://", launch):
+        url = launch.split()[0].strip("<>")
+        return Entry(name, remote=client_remote(url, transport_named(row.get("transport", "")), {}, {}))
+    if re.fullmatch(r"[\w-]+(\.[\w-]+)+(:\d+)?/\S*", launch):
+        raise UnusableError("Its URL must start with https:// or http://.")
+    if spec := row.get("package"):
+        kinds = (_REGISTRIES.get(row.get(column, "").lower()) for column in ("registry", "transport"))
+        registry = next(filter(None, kinds), "npm" if spec.startswith("@") else None)
+        if registry and not launch:
+            return named_package(name, registry, spec)
+        if not launch:
+            raise UnusableError("Say where its package is, in a Registry column: npm, pypi or oci.")
+    if not launch:
+        raise UnusableError("It has no URL, command or package. Find out where it runs, and fill that in.")
+    return launched(name, f"{launch} {row.get('arguments', '')}".strip(), [], {})
