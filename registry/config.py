@@ -42,6 +42,11 @@ class Config:
     max_unverified: float
     public_catalog: bool
     offline: bool
+    sandbox_socket: str | None
+    advisory_url: str | None
+    sigstore_url: str | None
+    sigstore_root: Path | None
+    provenance_tiers: tuple[str, ...]
     allow_lost_keys: bool
     secret_key: str = field(repr=False)
     encryption_keys: tuple[str, ...] = field(repr=False)  # the first encrypts
@@ -64,6 +69,11 @@ class Config:
             max_unverified=read.seconds("MAX_UNVERIFIED", 259_200),
             public_catalog=read.boolean("PUBLIC_CATALOG"),
             offline=read.boolean("OFFLINE"),
+            sandbox_socket=read.text("SANDBOX_SOCKET"),
+            advisory_url=read.url("ADVISORY_URL", "https", "http"),
+            sigstore_url=read.url("SIGSTORE_URL", "https", "http"),
+            sigstore_root=read.file("SIGSTORE_ROOT"),
+            provenance_tiers=read.choices("REQUIRE_PROVENANCE", "low", "medium", "high"),
             allow_lost_keys=read.boolean("ALLOW_LOST_KEYS"),
             secret_key=(secret_keys or stored_keys(data_dir / "secret.key"))[0],
             encryption_keys=encryption_keys or stored_keys(data_dir / "encryption.keys"),
@@ -128,6 +138,18 @@ class _Reader:
         if text.lower() not in _BOOLEANS:
             raise ConfigError(f"{_PREFIX}{name} must be true or false, not {text!r}.")
         return _BOOLEANS[text.lower()]
+
+    def file(self, name: str) -> Path | None:
+        text = self.text(name)
+        if text is not None and not Path(text).expanduser().is_file():
+            raise ConfigError(f"{_PREFIX}{name} must name a file, and {text!r} isn't one.")
+        return None if text is None else Path(text).expanduser().absolute()
+
+    def choices(self, name: str, *allowed: str) -> tuple[str, ...]:
+        chosen = tuple((self.text(name) or "").lower().replace(",", " ").split())
+        if not set(chosen) <= set(allowed):
+            raise ConfigError(f"{_PREFIX}{name} must be any of {', '.join(allowed)}, separated by commas.")
+        return chosen
 
     def seconds(self, name: str, default: float) -> float:
         text = self.text(name)

@@ -7,7 +7,7 @@ from typing import Literal, Self, TypeAlias
 from django.db.models import QuerySet
 
 from registry.errors import Conflict, Forbidden
-from registry.models import Event, Server, State, Team, User, Version
+from registry.models import EndpointKind, Event, Server, State, Team, User, Version
 from registry.models.servers import PINNED_STATES, POLLED_STATES, RETIRED_STATES
 
 
@@ -87,6 +87,8 @@ def require(actor: Actor, action: Action, version: Version) -> None:
             "Nobody approves their own: you submitted this version or are in the team that owns it. "
             "Ask another reviewer."
         )
+    if action == "set_credential" and version.kind != EndpointKind.REMOTE:
+        raise Conflict("A package is read with stand-ins for its secrets, so it takes no credential.")
     rule = _RULES[action]
     if version.state not in rule.states:
         raise Conflict(f"You can't {rule.phrase} {version}: it is {version.state}.")

@@ -2,11 +2,14 @@
 
 import re
 from dataclasses import dataclass
+from typing import Literal
 from urllib.parse import urlsplit
 
 from scanning.errors import ScanningError
 from scanning.jsonvalue import Json, JsonObject
-from scanning.remote import BadRemoteError, split_remote
+from scanning.packages.records import BadPackageError
+from scanning.packages.spec import package_key, split_package
+from scanning.remote import BadRemoteError, endpoint_key, split_remote
 from scanning.secrets import Secrets
 
 NAME_PATTERN = r"[a-zA-Z0-9.-]+/[a-zA-Z0-9._-]+"
@@ -27,9 +30,14 @@ class ServerJson:
     name: str
     version: str
     about: JsonObject  # title, description, websiteUrl, repository
-    remote: JsonObject  # holds no secret
+    kind: Literal["remote", "package"]
+    endpoint: JsonObject  # holds no secret
     secrets: Secrets
     notes: tuple[str, ...]  # what was changed or left out, for the submitter
+
+    @property
+    def endpoint_key(self) -> str:
+        return package_key(self.endpoint) if self.kind == "package" else endpoint_key(self.endpoint["url"])
 
 
 def read_server_json(document: Json) -> ServerJson:
@@ -38,25 +46,39 @@ def read_server_json(document: Json) -> ServerJson:
         raise BadServerJsonError({"name": "A server.json is a JSON object."})
     name, version = (_trimmed(document.get(key)) for key in ("name", "version"))
     problems = _naming_problems(name, version) | _text_problems(document)
+    kind: Literal["remote", "package"] = "remote" if document.get("remotes") else "package"
     try:
-        remote, secrets = split_remote(_chosen_remote(document))
-    except BadRemoteError as error:
-        raise BadServerJsonError({**problems, "remotes": str(error)}) from None
+        endpoint, secrets = _split_endpoint(document)
+    except (BadRemoteError, BadPackageError) as error:
+        field = "packages" if isinstance(error, BadPackageError) else "remotes"
+        raise BadServerJsonError({**problems, field: str(error)}) from None
     if problems:
         raise BadServerJsonError(problems)
 
     notes = []
-    if len(document["remotes"]) > 1 or document.get("packages"):
+    listed = [
+        each
+        for key in ("remotes", "packages")
+        if isinstance(document.get(key), list)
+        for each in document[key]
+    ]
+    if len(listed) > 1:
+        kept = endpoint.get("type") or endpoint["registryType"]
         notes.append(
-            f"A version pins one endpoint, so only its {remote['type']} remote was kept. "
+            f"A version pins one endpoint, so only its {kept} {kind} was kept. "
             "Submit any other as a version of its own."
         )
     if secrets.variables:
         names = ", ".join(f"{{{name}}}" for name in secrets.variables)
-        notes.append(f"A secret in the URL is stored encrypted, and shown to everybody as {names}.")
-    for declared in (*remote.get("headers", []), *remote.get("variables", {}).values()):
+        where = (
+            "in the URL is stored encrypted"
+            if kind == "remote"
+            else "in an argument or variable was discarded"
+        )
+        notes.append(f"A secret {where}, and is shown to everybody as {names}.")
+    for declared in (*endpoint.get("headers", []), *endpoint.get("variables", {}).values()):
         declared.update(secrets.mask({key: declared[key] for key in ("description",) if key in declared}))
-    return ServerJson(name, version, secrets.mask(_about(document)), remote, secrets, tuple(notes))
+    return ServerJson(name, version, secrets.mask(_about(document)), kind, endpoint, secrets, tuple(notes))
 
 
 def _trimmed(value: Json) -> str:
@@ -91,15 +113,21 @@ def _text_problems(document: JsonObject) -> dict[str, str]:
     }
 
 
-def _chosen_remote(document: JsonObject) -> Json:
-    remotes = document.get("remotes")
-    if not isinstance(remotes, list) or not remotes:
-        lead = "Package servers can't be registered: " if document.get("packages") else ""
-        raise BadRemoteError(
-            f'{lead}"remotes" must list the server\'s URL, as [{{"type": "streamable-http", "url": …}}].'
-        )
-    streamable = (r for r in remotes if isinstance(r, dict) and r.get("type") == "streamable-http")
-    return next(streamable, remotes[0])
+def _split_endpoint(document: JsonObject) -> tuple[JsonObject, Secrets]:
+    """A remote before a package, and of each the kind that can be checked best."""
+    remotes, packages = document.get("remotes"), document.get("packages")
+    if isinstance(remotes, list) and remotes:
+        return split_remote(_preferred(remotes, "type", "streamable-http"))
+    if isinstance(packages, list) and packages and not remotes:
+        return split_package(_preferred(packages, "registryType", "npm", "pypi"))
+    raise BadRemoteError(
+        'Give "remotes", as [{"type": "streamable-http", "url": …}], '
+        'or "packages", as [{"registryType": "npm", "identifier": …}].'
+    )
+
+
+def _preferred(entries: list[Json], key: str, *values: str) -> Json:
+    return next((each for each in entries if isinstance(each, dict) and each.get(key) in values), entries[0])
 
 
 def _about(document: JsonObject) -> JsonObject:

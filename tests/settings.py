@@ -15,6 +15,7 @@ for _name in [name for name in os.environ if name.startswith("PINLEDGER_")]:
 _environment = {
     "PINLEDGER_DATA_DIR": _data_dir,
     "PINLEDGER_ALLOWED_NETWORKS": "127.0.0.0/8",
+    "PINLEDGER_OFFLINE": "true",
     "PINLEDGER_BASE_URL": "http://testserver",
     # conftest.py starts a throwaway server, and puts its address in place of this one.
     "PINLEDGER_DATABASE_URL": "postgresql://postgres@127.0.0.1:1/postgres" if ON_POSTGRESQL else "",

@@ -7,9 +7,9 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers as s
 
 from registry.api.requests import Shape
-from registry.catalog.entries import self_approval
-from registry.lifecycle import reported, review
-from registry.models import Access, Cause, Outcome, RiskTier, Source, State, Version
+from registry.catalog.entries import pinned_endpoint, self_approval
+from registry.lifecycle import package_review, reported, review
+from registry.models import Access, Cause, EndpointKind, Outcome, RiskTier, Source, State, Version
 from scanning.jsonvalue import JsonObject
 
 
@@ -56,7 +56,8 @@ class VersionSerializer(Shape):
     state = s.ChoiceField(State.values)
     title = s.CharField(source="about.title", allow_null=True)
     description = s.CharField(source="about.description", allow_null=True)
-    remote = s.DictField(source="endpoint")
+    remote = s.SerializerMethodField()
+    package = s.SerializerMethodField(help_text="With its exact version and digests, once it is pinned.")
     submitter = s.CharField(source="submitter.username")
     submittedAt = s.DateTimeField(source="submitted_at")
     approvedDigest = s.CharField(source="approved_digest", allow_null=True)
@@ -70,6 +71,12 @@ class VersionSerializer(Shape):
     review = s.SerializerMethodField(help_text="Why a version that is still served needs another look.")
     findings = s.SerializerMethodField()
     changes = s.SerializerMethodField(help_text="How the latest reading differs from the approved text.")
+
+    def get_remote(self, version: Version) -> JsonObject | None:
+        return pinned_endpoint(version) if version.kind == EndpointKind.REMOTE else None
+
+    def get_package(self, version: Version) -> JsonObject | None:
+        return pinned_endpoint(version) if version.kind == EndpointKind.PACKAGE else None
 
     def get_selfApproval(self, version: Version) -> JsonObject | None:
         return self_approval(version.approval) if version.approval else None
@@ -87,7 +94,7 @@ class VersionSerializer(Shape):
         return {"reason": version.review_reason, "at": opened_at} if opened_at else None
 
     def get_findings(self, version: Version) -> list[JsonObject] | None:
-        return review.findings(version) if version.reading else None
+        return review.findings(version) or ([] if version.reading else None)
 
     def get_changes(self, version: Version) -> list[JsonObject] | None:
         changes = review.changes(version)
@@ -101,9 +108,26 @@ class VersionDetailSerializer(VersionSerializer):
     waitingApproval = s.SerializerMethodField(help_text="The first of two people.")
     unapprovedReadings = s.SerializerMethodField(help_text="The newest 100 seen since the last approval.")
 
+    evidence = s.SerializerMethodField(help_text="A package's provenance, advisories and newer release.")
     reportedItems = s.SerializerMethodField(
         help_text="What consumers were served beyond the registry's reading."
     )
+
+    def get_evidence(self, version: Version) -> JsonObject | None:
+        pin = package_review.pin_of(version)
+        if pin is None:
+            return None
+        return {
+            "requested": pin.requested,
+            "provenance": pin.provenance,
+            "advisories": {
+                "state": "not_checked" if pin.advisories_problem else "checked",
+                "detail": pin.advisories_problem,
+                "at": pin.advisories_checked_at,
+                "found": pin.advisories,
+            },
+            "newerVersion": pin.newer_version or None,
+        }
 
     def get_reportedItems(self, version: Version) -> list[JsonObject]:
         return [dataclasses.asdict(item) for item in reported.reported_items(version)]

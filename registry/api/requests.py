@@ -33,7 +33,10 @@ class SubmissionSerializer(Shape):
     version = s.CharField()
     title = s.CharField(required=False)
     description = s.CharField(required=False)
-    remotes = s.ListField(child=s.DictField(), help_text="{type, url, headers?, variables?}")
+    remotes = s.ListField(child=s.DictField(), required=False, help_text="{type, url, headers?, variables?}")
+    packages = s.ListField(
+        child=s.DictField(), required=False, help_text="{registryType, identifier, version?, …}"
+    )
     team = s.CharField(required=False, help_text="May be left out by someone who is in exactly one team.")
     descriptor = s.DictField(required=False, help_text="For a server that the registry can't read.")
 
@@ -48,6 +51,16 @@ class ToolTermsSerializer(ClosedShape):
     labels = s.ListField(child=s.ChoiceField(Label.values), required=False)
 
 
+class FolderSerializer(ClosedShape):
+    path = s.CharField()
+    write = s.BooleanField(default=False)
+
+
+class GrantsSerializer(ClosedShape):
+    folders = FolderSerializer(many=True, default=list)
+    network = s.BooleanField(default=False)
+
+
 class ApproveSerializer(ClosedShape):
     digest = s.CharField()
     riskTier = s.ChoiceField(RiskTier.values)
@@ -58,6 +71,9 @@ class ApproveSerializer(ClosedShape):
     waivers = WaiverSerializer(many=True, required=False, allow_null=True)
     tools = s.DictField(child=ToolTermsSerializer(), required=False, allow_null=True)
     reason = s.CharField(required=False, allow_blank=True, allow_null=True)
+    grants = GrantsSerializer(
+        required=False, help_text="For a package. By default the last approval's, or none."
+    )
     accept = s.ListField(
         child=s.CharField(), required=False, help_text="Hashes of reportedItems to allow too."
     )
@@ -72,6 +88,7 @@ def approval_terms(data: object) -> Terms:
         waivers={waiver["finding"]: waiver["reason"] for waiver in body.get("waivers") or []},
         tools=body.get("tools") or {},
         reason=body.get("reason") or "",
+        grants=body.get("grants"),
         accept=body.get("accept"),
     )
 

@@ -5,7 +5,18 @@ from django.urls import path, re_path
 from drf_spectacular.views import SpectacularJSONAPIView
 
 from registry import converters  # noqa: F401 (registers <server:…>)
-from registry.api import catalog, events, exports, observations, problems, profiles, servers, webhooks
+from registry.api import (
+    catalog,
+    events,
+    exports,
+    imports,
+    observations,
+    packages,
+    problems,
+    profiles,
+    servers,
+    webhooks,
+)
 
 _VERSION = "servers/<server:name>/versions/<str:version>"
 _ROUTES: dict[str, Callable[..., HttpResponseBase]] = {
@@ -22,6 +33,9 @@ _ROUTES: dict[str, Callable[..., HttpResponseBase]] = {
     f"{_VERSION}/check": servers.CheckView.as_view(),
     f"{_VERSION}/credential": servers.CredentialView.as_view(),
     f"{_VERSION}/descriptor": servers.UploadView.as_view(),
+    f"{_VERSION}/provenance": packages.ProvenanceView.as_view(),
+    f"{_VERSION}/newer": packages.NewerReleaseView.as_view(),
+    "locks/<str:digest>": packages.LockView.as_view(),
     f"{_VERSION}/observations": observations.ObservationsView.as_view(),
     "servers/<server:name>/tools": servers.ToolPolicyView.as_view(),
     "profiles": profiles.ProfilesView.as_view(),
@@ -33,6 +47,8 @@ _ROUTES: dict[str, Callable[..., HttpResponseBase]] = {
     "webhooks": webhooks.WebhooksView.as_view(),
     "webhooks/<str:webhook>": webhooks.WebhookView.as_view(),
     "webhooks/<str:webhook>/test": webhooks.WebhookTestView.as_view(),
+    "imports": imports.ImportsView.as_view(),
+    "approvals": imports.BulkApprovalView.as_view(),
     "events": events.EventsView.as_view(),
     "openapi.json": SpectacularJSONAPIView.as_view(authentication_classes=[]),
 }

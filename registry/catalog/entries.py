@@ -1,6 +1,6 @@
 """A version's catalog entry."""
 
-from registry.models import Access, Approval, State, ToolPolicy, Version
+from registry.models import Access, Approval, EndpointKind, PackagePin, State, ToolPolicy, Version
 from registry.models.ledger import timestamp
 from scanning.descriptor import KINDS
 from scanning.jsonvalue import JsonObject
@@ -31,7 +31,7 @@ def entry_for(version: Version) -> JsonObject | None:
         "riskTier": approval.risk_tier,
         "approvedAt": timestamp(approval.created_at),
         "selfApproval": self_approval(approval),
-        version.kind: version.endpoint,
+        version.kind: pinned_endpoint(version),
         "source": version.reading and version.reading.source,
         "recipe": approval.descriptor.recipe,
         "digest": approval.descriptor_id,
@@ -39,6 +39,20 @@ def entry_for(version: Version) -> JsonObject | None:
         "acceptedDigest": approval.accepted_id,
         "otherInstructionsHashes": [part.instructions_hash for part in accepted if part.instructions_hash],
         **lists,
+    }
+
+
+def pinned_endpoint(version: Version) -> JsonObject:
+    pins = PackagePin.objects.filter(version=version).values_list("artifact_digest", "lock_digest")
+    digests = pins.first() if version.kind == EndpointKind.PACKAGE else None
+    if digests is None:
+        return dict(version.endpoint)
+    return {
+        **version.endpoint,
+        "digest": digests[0],
+        "lockDigest": digests[1] or None,
+        "grants": version.approval and version.approval.grants,
+        "signer": version.approval and version.approval.signer,
     }
 
 

@@ -4,30 +4,39 @@ import random
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, Literal, Self, TypeAlias
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Q, QuerySet
+from django.db.models import Case, Q, QuerySet, Value, When
 from django.utils import timezone
 
+from registry.checks.verdict import Verdict
 from registry.encryption import UnreadableSecretError
-from registry.models import Credential, Watch
+from registry.models import Credential, EndpointKind, Source, Watch
 from scanning.probe.records import Dialect, Failure, ProbeResult, Remote
 from scanning.remote import request_headers, request_url, unfilled_placeholders
 from scanning.secrets import Secrets
 
-LEASE = timedelta(
-    seconds=50
-)  # longer than any check, and short enough to take up a dead worker's in a minute
+# Longer than any check of a remote, and short enough to take up a dead worker's within a minute.
+LEASE = timedelta(seconds=50)
 _JITTER = 0.1
+_NO_REMOTE = {"type": "stdio", "url": ""}
 _RENEGOTIATE_SECONDS = 6 * 3_600
+
+
+Lane: TypeAlias = Literal["remote", "install", "recheck"]  # each has its own room in a worker
+_LANE = Case(
+    When(version__kind=EndpointKind.REMOTE, then=Value("remote")),
+    When(Q(version__reading=None) | Q(version__pin=None), then=Value("install")),
+    default=Value("recheck"),
+)
 
 
 @dataclass(frozen=True)
 class Job:
     version_id: int
-    remote: Remote
+    remote: Remote  # with no URL, for a package
     secrets: Secrets
     last_dialect: Dialect | None
     decisions: int  # Version.decisions when the check began
@@ -42,13 +51,37 @@ class Report:
     job: Job
     result: ProbeResult
     first_of_two: ProbeResult | None = None  # an earlier read, moments before, that differed
+    source: Source = Source.PROBE
+    reporter: str = ""
+    verdict: Verdict | None = None  # when it doesn't follow from a descriptor
+
+    @classmethod
+    def of_two_reads(cls, job: Job, first: ProbeResult, second: ProbeResult) -> Self:
+        if first.failure or first.descriptor is None:
+            return cls(job, first)
+        if second.failure:
+            differs = second.failure.kind == "unpinnable"
+        else:
+            differs = second.descriptor is not None and second.descriptor.digest != first.descriptor.digest
+        return cls(job, second, first_of_two=first) if differs else cls(job, first)
 
 
-def claim(limit: int) -> list[Job]:
-    now = timezone.now()
-    due = Watch.objects.filter(Q(leased_until=None) | Q(leased_until__lte=now), due_at__lte=now)
-    if limit <= 0 or not due.exists():  # an idle tick takes no write lock
+def due_lanes() -> set[Lane]:
+    """All that an idle tick costs. It takes no write lock."""
+    if not _due(timezone.now()).exists():
+        return set()
+    return set(_due(timezone.now()).annotate(lane=_LANE).values_list("lane", flat=True).distinct())
+
+
+def _due(now: datetime) -> QuerySet[Watch]:
+    return Watch.objects.filter(Q(leased_until=None) | Q(leased_until__lte=now), due_at__lte=now)
+
+
+def claim(limit: int, lane: Lane | None = None) -> list[Job]:
+    if limit <= 0:
         return []
+    now = timezone.now()
+    due = _due(now) if lane is None else _due(now).alias(lane=_LANE).filter(lane=lane)
     with transaction.atomic():
         locked = due.select_for_update(skip_locked=True, of=["self"]).order_by("-requested", "due_at")
         rows = list(
@@ -57,6 +90,7 @@ def claim(limit: int) -> list[Job]:
                 "transport",
                 "protocol_version",
                 "settled_digest",
+                "version__kind",
                 "version__endpoint",
                 "version__decisions",
                 "version__reading",
@@ -73,6 +107,11 @@ def claim(limit: int) -> list[Job]:
 def release(version_ids: Iterable[int]) -> None:
     """Gives back checks that were not finished. They are still due."""
     _update_unlocked(Watch.objects.filter(pk__in=list(version_ids)), leased_until=None)
+
+
+def renew(version_ids: Iterable[int]) -> None:
+    leased = Watch.objects.filter(pk__in=list(version_ids), leased_until__isnull=False)
+    _update_unlocked(leased, leased_until=timezone.now() + LEASE)
 
 
 def next_due(now: datetime) -> datetime:
@@ -94,7 +133,8 @@ def _update_unlocked(watches: QuerySet[Watch], **values: datetime | None) -> Non
 
 
 def _job(row: dict[str, Any], now: datetime) -> Job:
-    endpoint, secrets, obstacle = row["version__endpoint"], Secrets(), None
+    endpoint = row["version__endpoint"] if row["version__kind"] == EndpointKind.REMOTE else _NO_REMOTE
+    secrets, obstacle = Secrets(), None
     if key_id := row["version__credential__key_id"]:
         try:
             secrets = Credential.open(row["pk"], key_id, row["version__credential__ciphertext"])

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Case, F, Value, When
+from django.db.models import Case, F, Q, Value, When
 from django.utils import timezone
 
 from registry.checks import leasing, tally
@@ -41,14 +41,14 @@ def record_routine(reports: Sequence[Report]) -> list[Report]:
     }
     if not digests:
         return list(reports)
-    now = timezone.now()
+    now, is_verified = timezone.now(), Q(outcome=Outcome.MATCHED, verified_at__isnull=False)
     with transaction.atomic():
         watches = Watch.objects.filter(pk__in=digests, settled_rules=linter.RULES_VERSION)
         settled = watches.select_for_update(skip_locked=True).values_list("pk", "settled_digest")
         routine = {pk for pk, digest in settled if digest == digests[pk]}
         Watch.objects.filter(pk__in=routine).update(
             checked_at=now,
-            verified_at=Case(When(outcome=Outcome.MATCHED, then=Value(now)), default=F("verified_at")),
+            verified_at=Case(When(is_verified, then=Value(now)), default=F("verified_at")),
             due_at=leasing.next_due(now),
             leased_until=None,
         )
@@ -60,7 +60,7 @@ def record(report: Report, running_since: datetime) -> None:
     """`running_since` is when this worker started: the registry may have been off before that."""
     job = report.job
     unlocked = Version.objects.with_details().get(pk=job.version_id)
-    sighting, failure = _sighting(unlocked, job, report.result)
+    sighting, failure = _sighting(unlocked, report, report.result)
     reading = None
     if _judge(unlocked, report, failure).is_evidence:
         reading = prepare_reading(job.version_id, sighting)
@@ -76,10 +76,11 @@ def record(report: Report, running_since: datetime) -> None:
         if verdict.is_evidence:
             reading = reading or prepare_reading(version.pk, sighting)
             if report.first_of_two:
-                first, _ = _sighting(version, job, report.first_of_two)
+                first, _ = _sighting(version, report, report.first_of_two)
                 reading.unstable_against = StoredDescriptor.keep(first.descriptor)
             keep_reading(step, version, sighting, reading)
-        _act(step, version, verdict)
+        if report.verdict is None:
+            _act(step, version, verdict)
 
         if verdict.outcome in ANSWERED_OUTCOMES:
             watch.forget_failures()
@@ -90,12 +91,15 @@ def record(report: Report, running_since: datetime) -> None:
     tally.add(checks=1, failures=verdict.outcome not in ANSWERED_OUTCOMES)
 
 
-def _sighting(version: Version, job: Job, result: ProbeResult) -> tuple[Sighting, Failure | None]:
+def _sighting(version: Version, report: Report, result: ProbeResult) -> tuple[Sighting, Failure | None]:
     """The result as it may be stored."""
+    job = report.job
     failure = result.failure and Failure(result.failure.kind, job.secrets.mask(result.failure.detail))
     seen, problem = result.descriptor or _NOTHING, failure.detail if failure else ""
     try:
-        sighting = Sighting.masked(seen, job.secrets, result.context, problem=problem)
+        sighting = Sighting.masked(
+            seen, job.secrets, result.context, problem=problem, source=report.source, reporter=report.reporter
+        )
     except UnpinnableError as error:
         problem = f"Its descriptor can't be pinned: {error}."
         return Sighting(_NOTHING, problem=problem, echoes_secret=True), Failure("unpinnable", problem)
@@ -107,6 +111,8 @@ def _sighting(version: Version, job: Job, result: ProbeResult) -> tuple[Sighting
 def _judge(version: Version, report: Report, failure: Failure | None) -> Verdict:
     """Judges the text as it was sent: masking must not make two texts look alike."""
     job, short_since = report.job, version.watch.short_since
+    if report.verdict:
+        return report.verdict
     if version.state == State.STAGED:  # what is on its URL now is another version's business
         return Verdict(Outcome.LISTED, "Its descriptor is not live yet.", is_evidence=False)
     seen = report.result.descriptor or _NOTHING
@@ -171,7 +177,7 @@ def _close_check(version: Version, report: Report, verdict: Verdict, now: dateti
     """Notes the check's time and plans the next."""
     watch, result = version.watch, report.result
     watch.checked_at, watch.leased_until = now, None
-    if verdict.outcome == Outcome.MATCHED:
+    if verdict.outcome == Outcome.MATCHED and not version.is_uploaded:
         watch.verified_at = now
     if result.dialect and not result.failure:
         watch.transport, watch.protocol_version = result.dialect.transport, result.dialect.protocol_version
@@ -185,6 +191,9 @@ def _close_check(version: Version, report: Report, verdict: Verdict, now: dateti
         watch.due_at = now
     elif watch.short_since and verdict.is_short and not verdict.is_evidence:
         watch.due_at = watch.short_since + _short_list_grace()
+    elif watch.due_at and version.approval is None and result.failure and result.failure.retry_after:
+        # Only before approval: a server must not be able to put off the checks that would catch it.
+        watch.due_at = max(watch.due_at, now + timedelta(seconds=min(result.failure.retry_after, 86_400)))
 
     is_settled = not result.failure and verdict.is_evidence and version.is_polled and not watch.requested
     watch.settled_digest = (version.observed_digest or "") if is_settled else ""

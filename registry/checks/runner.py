@@ -15,6 +15,7 @@ from django.utils import timezone
 
 from registry.checks import leasing, recording, tally
 from registry.checks.leasing import Job, Report
+from registry.checks.package_lanes import PackageLanes
 from scanning.probe.prober import Prober
 from scanning.probe.records import ProbeResult
 
@@ -35,15 +36,7 @@ async def read(prober: Prober, job: Job) -> Report:
     if job.is_first and first.descriptor and not first.failure:
         with suppress(TimeoutError):
             async with asyncio.timeout(_SECOND_READ_SECONDS):
-                second = await prober.probe(job.remote)
-            if second.failure:
-                differs = second.failure.kind == "unpinnable"
-            else:
-                differs = (
-                    second.descriptor is not None and second.descriptor.digest != first.descriptor.digest
-                )
-            if differs:
-                return Report(job, second, first_of_two=first)
+                return Report.of_two_reads(job, first, await prober.probe(job.remote))
     return Report(job, first)
 
 
@@ -54,6 +47,7 @@ class Runner:
         self._in_flight: set[int] = set()
         self._reports: queue.SimpleQueue[Report | None] = queue.SimpleQueue()
         self._checks: set[asyncio.Task[None]] = set()
+        self._packages = PackageLanes(self._reports.put)
         self._prober = Prober(settings.PINLEDGER.outbound)
         self._loop = asyncio.new_event_loop()
         self._transitions = ThreadPoolExecutor(3, "check-transition")
@@ -73,7 +67,13 @@ class Runner:
         if time.monotonic() > self._next_tally:
             self._next_tally = time.monotonic() + _TALLY_SECONDS
             tally.flush()
-        jobs = leasing.claim(min(BATCH_SIZE, MAX_IN_FLIGHT - self.in_flight))
+        due = leasing.due_lanes()
+        self._packages.start_due(due)
+        jobs = (
+            leasing.claim(min(BATCH_SIZE, MAX_IN_FLIGHT - self.in_flight), "remote")
+            if "remote" in due
+            else []
+        )
         if jobs:
             self._in_flight.update(job.version_id for job in jobs)
             self._loop.call_soon_threadsafe(self._start, jobs)
@@ -89,7 +89,7 @@ class Runner:
         self._recording.join()
         self._transitions.shutdown()
         with _surviving("Releasing leases"):
-            leasing.release(self._in_flight)
+            leasing.release([*self._in_flight, *self._packages.version_ids])
             tally.flush()
 
     def _start(self, jobs: list[Job]) -> None:

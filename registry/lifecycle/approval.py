@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from registry import permissions
 from registry.errors import Conflict, Forbidden, Invalid
-from registry.lifecycle import reported, review
+from registry.lifecycle import package_review, reported, review
 from registry.lifecycle.policy import ToolTerms, apply_tool_terms, tool_names, tool_problems
 from registry.lifecycle.review import MAX_TEXT_LENGTH
 from registry.lifecycle.transition import Transition, schedule_check, transition
@@ -33,6 +33,7 @@ class Terms:
     tools: Mapping[str, ToolTerms] = field(default_factory=dict)
     reason: str = ""
     accept: Collection[str] | None = None  # hashes of reported items; None keeps those accepted before
+    grants: JsonObject | None = None  # a package's {folders: [{path, write}], network}; None keeps the last
     decisions_seen: int | None = None  # Version.decisions when the review began, if the caller knows it
 
 
@@ -68,6 +69,8 @@ def approve(actor: Actor, version: Version, terms: Terms) -> Approval:
             tools=dict(terms.tools),
             waivers={finding_id: reason.strip() for finding_id, reason in terms.waivers.items()},
             reason=terms.reason.strip(),
+            grants=terms.grants or review.standing_grants(version),
+            signer=package_review.signer_of(package_review.pin_of(version)),
             is_own=is_own,
             decisions_before=version.decisions,
             created_at=step.now,
@@ -75,6 +78,7 @@ def approve(actor: Actor, version: Version, terms: Terms) -> Approval:
         if first and first.reviewer != actor.user:
             approval.seconds = first
             approval.risk_tier = strictest(RiskTier, [first.risk_tier, terms.risk_tier])
+            approval.grants = approval.grants and package_review.common_grants(first.grants, approval.grants)
         elif first or terms.risk_tier == RiskTier.HIGH or review.is_high_tier(version):
             approval.save()
             event = step.record("approval_started", version, **_audit_detail(approval))
@@ -100,6 +104,8 @@ def _reviewed_reading(step: Transition, version: Version, terms: Terms) -> Readi
     reading, watch = version.reading, version.watch
     if reading is None:
         raise Conflict("The server hasn't been read yet, so there is nothing to approve. See its last check.")
+    if version.kind == EndpointKind.PACKAGE and package_review.pin_of(version) is None:
+        raise Conflict("The package hasn't been pinned yet. See its last check.")
     if terms.digest != reading.descriptor_id:
         raise Conflict(
             f"That is not the registry's latest reading, which is {reading.descriptor_id}. "
@@ -132,7 +138,7 @@ def _problems(
         return {"digest": "The descriptor echoes a stored secret, so it can't be approved. Fix the server."}
     if not reading.complete:
         return {"digest": f"The descriptor is incomplete, so it can't be approved. {reading.problem}"}
-    problems = {}
+    problems = package_review.problems(version, terms.risk_tier, terms.grants)
     if terms.risk_tier not in RiskTier.values:
         problems["riskTier"] = "Choose a risk tier: low, medium or high."
     for key in review.VETTING_QUESTIONS:
@@ -208,6 +214,8 @@ def _audit_detail(approval: Approval) -> dict[str, object]:
     return {
         "digest": approval.descriptor_id,
         "acceptedDigest": approval.accepted_id,
+        "grants": approval.grants,
+        "signer": approval.signer,
         "riskTier": str(approval.risk_tier),
         "vetting": approval.vetting,
         "waivers": approval.waivers,

@@ -3,6 +3,7 @@
 from django.db.models import Q, QuerySet
 
 from registry.errors import Invalid
+from registry.lifecycle import package_review
 from registry.models import Access, Approval, Reading, RiskTier, StoredDescriptor, ToolPolicy, Version, Waiver
 from registry.models.decisions import strictest
 from registry.models.people import REVIEWING_ROLES
@@ -31,9 +32,9 @@ def written(reason: str) -> str:
 def findings(version: Version) -> list[JsonObject]:
     """Lint's findings on the latest reading, after the registry's own about how it was read."""
     reading = version.reading
+    own = package_review.findings(version)
     if reading is None:
-        return []
-    own = []
+        return own
     if reading.echoes_secret:
         message = (
             "The server put the registry's credential into its descriptor, where it is masked. "
@@ -127,6 +128,15 @@ def standing_waivers(version: Version) -> dict[str, Waiver]:
     """By finding id. They carry over from the server's other versions."""
     waivers = Waiver.objects.filter(version__server=version.server_id).select_related("author").order_by("pk")
     return {waiver.finding_id: waiver for waiver in waivers}
+
+
+def standing_grants(version: Version) -> JsonObject | None:
+    """A package's folders and network access, which start from nothing."""
+    if version.kind != "package":
+        return None
+    previous = previous_approval(version)
+    is_same_package = previous is not None and previous.version.endpoint_key == version.endpoint_key
+    return (previous.grants if previous and is_same_package else None) or package_review.NO_GRANTS
 
 
 def standing_policies(version: Version) -> dict[str, ToolPolicy]:

@@ -44,7 +44,8 @@ def submit(actor: Actor, document: Json, *, imported: bool = False) -> Submitted
     upload = (
         None if document.get("descriptor") is None else uploaded(actor, document["descriptor"], entry.secrets)
     )
-    if upload is None and not imported:
+    is_remote = entry.kind == "remote"
+    if is_remote and upload is None and not imported:
         _screen_url(entry)
     _refuse_clash(entry, team)
     reading = prepare_reading(None, upload) if upload else None
@@ -55,17 +56,18 @@ def submit(actor: Actor, document: Json, *, imported: bool = False) -> Submitted
             server=Server.objects.get_or_create(name=entry.name, team=team)[0],
             label=entry.version,
             about=entry.about,
-            endpoint=entry.remote,
-            endpoint_key=remotes.endpoint_key(entry.remote["url"]),
+            kind=entry.kind,
+            endpoint=entry.endpoint,
+            endpoint_key=entry.endpoint_key,
             submitter=actor.user,
             submitted_at=step.now,
             state_changed_at=step.now,
         )
-        host = (urlsplit(entry.remote["url"]).hostname or "")[:255]
-        Watch.objects.create(version=version, host=host)
-        if entry.secrets:
+        host = urlsplit(entry.endpoint["url"]).hostname if is_remote else entry.endpoint["registryType"]
+        Watch.objects.create(version=version, host=(host or "")[:255])
+        if entry.secrets and is_remote:  # a package is read with stand-ins
             Credential.store(version, entry.secrets)
-        event = step.record("submitted", version, team=team.name, url=entry.remote["url"])
+        event = step.record("submitted", version, team=team.name, endpoint=entry.endpoint_key)
         if not imported:
             notify(event, "submitted", version)
         if upload and reading:
@@ -123,13 +125,13 @@ def _owning_team(actor: Actor, name: Json) -> Team:
 
 
 def _screen_url(entry: ServerJson) -> None:
-    if unfilled := remotes.unfilled_placeholders(entry.remote, entry.secrets):
+    if unfilled := remotes.unfilled_placeholders(entry.endpoint, entry.secrets):
         raise Invalid.about(
             "remotes",
             f'The URL has the placeholder {{{unfilled[0]}}}. Fill it in, or give it a value in "variables".',
         )
     try:
-        settings.PINLEDGER.outbound.screen(remotes.request_url(entry.remote, entry.secrets))
+        settings.PINLEDGER.outbound.screen(remotes.request_url(entry.endpoint, entry.secrets))
     except ScanningError as error:
         raise Invalid.about("remotes", entry.secrets.mask(str(error))) from None
 

@@ -49,7 +49,6 @@ class Installation(Singleton):
     worker_seen_at = models.DateTimeField(null=True)
     cut_off_since = models.DateTimeField(null=True)
     reach_measured_at = models.DateTimeField(null=True)
-    provenance_tiers = EscapedJSONField(default=list)  # risk tiers in which a package must be signed
     advisories_imported = EscapedJSONField(default=dict)  # when a dump was last imported, by ecosystem
 
 

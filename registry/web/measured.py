@@ -13,7 +13,7 @@ from scanning.lint import LEVELS
 
 def measured(version: Version, reading: Reading, findings: list[JsonObject]) -> dict[str, str]:
     """By question key. No text holds the digest, so one that is used as an answer outlives a re-review."""
-    url = urlsplit(version.endpoint["url"])
+    url = urlsplit(version.endpoint.get("url", ""))
     is_https = url.scheme == "https"
     source = version.about.get("repository", {}).get("url")
     gateways = Token.objects.filter(user=None, revoked_at=None).count()

@@ -87,7 +87,7 @@ class Process(subprocess.Popen):
 
 class Deployment:
     def __init__(self, **settings):
-        self.settings = {"ALLOWED_NETWORKS": "127.0.0.0/8", **settings}
+        self.settings = {"ALLOWED_NETWORKS": "127.0.0.0/8", "OFFLINE": "true", **settings}
         self.processes = []
 
     def __enter__(self):
