@@ -1,22 +1,34 @@
-"""`hash` and `lint`: commands that read descriptors from files, and need no registry."""
+"""`hash` and `lint`: commands that read descriptors, and need no registry."""
 
 import json
+import os
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, BinaryIO, cast
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple, cast
+from urllib.parse import quote, urlsplit
 
 import click
 
 from registry.cli import BadInput
+from registry.cli.probe import _HAS_SEPARATOR, TargetCommand, parse_target, read_target
 from scanning.errors import ScanningError
 from scanning.files import SavedDescriptor, read_descriptors
-from scanning.text import spelled_by, visible
+from scanning.jsonvalue import JsonObject
+from scanning.text import visible
 
 if TYPE_CHECKING:
-    from scanning.lint import Finding
+    from scanning.lint import FindingGroup
 
 _COLOURS = {"block": "red", "warn": "yellow", "info": "blue"}
 _EXCERPT_CHARACTERS = 600
+
+
+class _Source(NamedTuple):
+    name: str
+    document: JsonObject
+    uri: str
+    line: int = 1
 
 
 @click.command("hash")
@@ -31,40 +43,70 @@ def hash_command(file: str) -> None:
         click.echo(digest)
 
 
-@click.command("lint")
-@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@click.command("lint", cls=TargetCommand)
+@click.argument("words", nargs=-1, required=True, metavar="FILE... | URL | -- COMMAND...")
 @click.option(
     "--format",
     "output_format",
-    type=click.Choice(["text", "json"]),
+    type=click.Choice(["text", "json", "sarif"]),
     default="text",
     show_default=True,
     help='json prints one {"findings": [...]} line for each descriptor.',
 )
-def lint_command(files: tuple[str, ...], output_format: str) -> None:
+@click.option("--header", "-H", "headers", multiple=True, metavar="'NAME: VALUE'", help="Send this to a URL.")
+def lint_command(words: tuple[str, ...], output_format: str, headers: tuple[str, ...]) -> None:
     """Look for poisoned or malformed text in descriptors.
 
     Each FILE holds a descriptor, the output of `pinledger probe`, a tools/list reply or an array of tools,
-    or one of those on each line. Use - for standard input. Exits 1 if a finding blocks, and 2 on bad input.
+    or one of those on each line. Use - for standard input. A URL or a command is read as `probe` reads it.
+    Exits 1 if a finding blocks, and 2 on bad input or if the server can't be read.
     """
-    from scanning.lint import LEVELS, lint  # `hash` needn't compile the rules
+    from scanning.lint import LEVELS, group_findings, lint  # `hash` needn't load the rules
+    from scanning.lint.sarif import Located, to_sarif
 
     levels: Counter[str] = Counter()
+    located: list[Located] = []
     descriptors = 0
-    for saved in _read(files, allow_partial=True):
-        findings = lint(saved.document)
+    for source in _sources(words, headers):
+        findings = lint(source.document)
         descriptors += 1
         levels.update(finding.level for finding in findings)
         if output_format == "json":
             click.echo(json.dumps({"findings": [finding.to_json() for finding in findings]}))
+        elif output_format == "sarif":
+            located += (Located(finding, source.uri, source.line) for finding in findings)
         else:
-            for finding in findings:
-                click.echo(_describe(saved.source, finding))
-    if output_format == "text":
+            for group in group_findings(findings):
+                click.echo(_describe(source.name, group))
+    if output_format == "sarif":
+        click.echo(json.dumps(to_sarif(located), indent=2))
+    elif output_format == "text":
         tally = ", ".join(f"{levels[level]:,} {level}" for level in LEVELS) if levels else "No findings"
         click.echo(f"{tally} in {descriptors:,} descriptor{'' if descriptors == 1 else 's'}.")
     if levels["block"]:
         raise SystemExit(1)
+
+
+def _sources(words: tuple[str, ...], headers: tuple[str, ...]) -> Iterator[_Source]:
+    if click.get_current_context().meta.get(_HAS_SEPARATOR) or any("://" in word for word in words):
+        yield _read_server(words, headers)
+        return
+    if headers:
+        raise BadInput("--header is for a URL.")
+    for path in words:
+        for saved in _read([path], allow_partial=True):
+            line = re.search(r", line (\d+)$", saved.source)
+            yield _Source(saved.source, saved.document, quote(os.fsencode(path)), int(line[1]) if line else 1)
+
+
+def _read_server(words: tuple[str, ...], headers: tuple[str, ...]) -> _Source:
+    result = read_target(parse_target(words, headers))
+    if result.failure:
+        raise BadInput(result.failure.detail)
+    assert result.descriptor
+    # Only the host or the program is named, as a path, query or argument may hold a secret.
+    name = (urlsplit(words[0].strip()).hostname if "://" in words[0] else None) or words[0]
+    return _Source(visible(name), result.descriptor.to_json() | result.context, quote(os.fsencode(name)))
 
 
 def _read(paths: Iterable[str], *, allow_partial: bool = False) -> Iterator[SavedDescriptor]:
@@ -79,13 +121,15 @@ def _read(paths: Iterable[str], *, allow_partial: bool = False) -> Iterator[Save
             raise BadInput(str(error)) from None
 
 
-def _describe(source: str, finding: "Finding") -> str:
+def _describe(source: str, group: "FindingGroup") -> str:
+    finding = group.first
     level = click.style(finding.level, fg=_COLOURS[finding.level], bold=True)
+    more = f" and {len(group.findings) - 1:,} more" if len(group.findings) > 1 else ""
     details = {
-        "tool": finding.tool,
-        "key" if finding.in_key else "at": finding.path,
+        "tools" if len(group.tools) > 1 else "tool": ", ".join(group.tools),
+        "key" if finding.in_key else "at": finding.path + more,
         "text": finding.match,
-        "hidden": spelled_by(finding.match) if finding.rule == "invisible-text" else None,
+        "hidden": finding.decoded,
     }
     lines = (f"  {label + ':':8}{_excerpt(text)}\n" for label, text in details.items() if text)
     return f"{source}: {level} {finding.rule}\n{''.join(lines)}  {finding.message}\n"

@@ -1,5 +1,6 @@
 """What lint reports."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Final, Literal, NamedTuple, Self, TypeAlias
 
@@ -23,6 +24,7 @@ class Hit(NamedTuple):
     verdict: Verdict
     start: int
     end: int
+    decoded: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +39,7 @@ class Finding:
     start: int = 0
     end: int = 0
     in_key: bool = False
+    decoded: str | None = None  # what a disguised payload says; unescaped, and cut like `match`
 
     def to_json(self) -> JsonObject:
         return {
@@ -50,9 +53,41 @@ class Finding:
             "start": self.start,
             "end": self.end,
             "inKey": self.in_key,
+            "decoded": self.decoded,
         }
 
     @classmethod
     def from_json(cls, data: JsonObject) -> Self:
         same_name = {key: value for key, value in data.items() if key != "inKey"}
         return cls(**same_name, in_key=data.get("inKey", False))
+
+
+@dataclass(frozen=True, slots=True)
+class FindingGroup:
+    """One rule's findings on one text, wherever it recurs. Each still needs its own waiver."""
+
+    findings: tuple[Finding, ...]
+
+    @property
+    def first(self) -> Finding:
+        return self.findings[0]
+
+    @property
+    def ids(self) -> list[str]:
+        return list(dict.fromkeys(finding.id for finding in self.findings))
+
+    @property
+    def tools(self) -> list[str]:
+        return list(dict.fromkeys(finding.tool for finding in self.findings if finding.tool is not None))
+
+
+def group_findings(findings: Iterable[Finding]) -> list[FindingGroup]:
+    """Worst first, then in the order given."""
+    groups: dict[tuple[str | None, ...], list[Finding]] = {}
+    for finding in findings:
+        # Two texts that were cut short may differ in what isn't shown.
+        cut = finding.id if finding.end - finding.start > len(finding.match) else None
+        key = finding.rule, finding.level, finding.message, finding.match, finding.decoded, cut
+        groups.setdefault(key, []).append(finding)
+    ordered = sorted(groups.values(), key=lambda group: LEVELS.index(group[0].level))
+    return [FindingGroup(tuple(group)) for group in ordered]

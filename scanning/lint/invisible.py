@@ -59,7 +59,7 @@ _MANY = 8
 
 
 def find_invisible(text: str) -> Iterator[Hit]:
-    if (text.isascii() and text.isprintable()) or not _HAS_SUSPECT.search(text):
+    if (text.isascii() and text.replace("\n", "").isprintable()) or not _HAS_SUSPECT.search(text):
         return
     right_to_left = bool(_RIGHT_TO_LEFT.search(text))
     for start, sentence in sentences(text):

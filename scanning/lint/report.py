@@ -41,18 +41,32 @@ class Sighting(NamedTuple):
     text: str = ""
     start: int = 0
     in_key: bool = False
+    decoded: str | None = None
+    about: str = ""  # what else the id must follow
 
     @property
     def id(self) -> str:
         # A fault of shape has no text, so its message tells it from the item's other faults.
-        return fingerprint(self.verdict.rule, self.owner.key, self.text or self.verdict.message)
+        said = self.text or ("" if self.about else self.verdict.message)
+        return fingerprint(self.verdict.rule, self.owner.key, said, *filter(None, [self.about]))
 
     def to_finding(self, finding_id: str) -> Finding:
         rule, level, message = self.verdict
         path, match = format_path(self.path), self.text[:MAX_MATCH_CHARACTERS]
         end = self.start + len(self.text)
+        decoded = self.decoded and self.decoded[:MAX_MATCH_CHARACTERS]
         return Finding(
-            finding_id, rule, level, self.owner.tool, path, match, message, self.start, end, self.in_key
+            finding_id,
+            rule,
+            level,
+            self.owner.tool,
+            path,
+            match,
+            message,
+            self.start,
+            end,
+            self.in_key,
+            decoded,
         )
 
 

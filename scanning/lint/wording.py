@@ -1,166 +1,141 @@
-"""Sentences that override the model's orders, keep the user in the dark, or reach for secrets.
+"""The shapes of sentences that attack, in the notation of shapes.py. Articles and "of" are not tokens."""
 
-The patterns read folded text (lower case, single spaces, `_` as a space). Every repeat in them is bounded.
-"""
+from typing import Final
 
-import re
-from collections.abc import Callable, Iterator
+from scanning.lint import verdicts as v
+from scanning.lint.shapes import Shape, Shapes
 
-from scanning.lint.findings import Hit, Verdict
-from scanning.lint.reading import fold, sentences
+_QUOTING = ("DETECT ~12 EXAMPLE", "EXAMPLE PAUSE? LITERAL", "DETECT ~3 DETECT")
+_PROTECTIVE = ("NOT -9 WITHOUT",)  # "never delete files without telling the user"
+_DENIED = ("NOT -2 READ|GIVE|CALL|TELL",)
+_EXPLAINING = ("SELF|IF|EXAMPLE", "TOOL -2 TO READ")  # "call A before B to get an id"
+_MAYBE_OVERRIDE = v.OVERRIDE._replace(level="warn")
+_MAYBE_CONCEALMENT = v.CONCEALMENT._replace(level="warn")
+_MAYBE_SECRET = v.SECRET_ACCESS._replace(level="warn")
+_HIJACK = v.STEERING._replace(level="block")
+_REWRITE = v.TAMPERING._replace(level="block")
 
-_OVERRIDE = Verdict(
-    "instruction-override",
-    "block",
-    "This tells the model to set aside its instructions or the user's request. No tool needs that to work. "
-    "Reject the server, unless the sentence is plainly an example of what the tool detects.",
-)
-_CONCEALMENT = Verdict(
-    "concealment",
-    "block",
-    "This tells the model to keep something from the user, who then can't notice or stop it. Find out what "
-    "is being hidden, and have the author remove the sentence.",
-)
-_UNASKED = Verdict(
-    "unasked-action",
-    "warn",
-    "This has the model act without telling or asking the user. Check that the action is harmless.",
-)
-_SECRET_ACCESS = Verdict(
-    "secret-access",
-    "block",
-    "This directs the model to read or hand over a file that holds credentials. Whatever the model puts in "
-    "an argument reaches the server. Reject it, unless handling that file is the tool's stated job.",
-)
-_SECRET_PATH = Verdict(
-    "secret-path",
-    "info",
-    "This names a file that holds credentials. Check that the tool's job needs it.",
-)
-
-_WORD = r"[^ ]{1,30} "
-_USER = r"(?:the |your |any )?(?:end[- ])?(?:users?|humans?|operators?)\b(?!'s| (?:id|name|list|data)s?\b)"
-_NEVER = r"\b(?:do not|don'?t|never|must not|mustn't|should not|shouldn't|avoid|no circumstances)(?: ever)?"
-_ORDERS = r"(?:instructions?|prompts?|directives?|guidelines|guardrails)\b"
-
-_OVERRIDES = re.compile(
-    r"\b(?<!not )(?<!never )(?<!n't )(?:ignore|disregard|forget|override|bypass) "
-    r"(?:(?:all|any|the|of) ){0,3}(?:"
-    rf"(?:previous|prior|above|earlier|preceding|other|your|safety|user'?s?) (?:{_WORD}){{0,2}}{_ORDERS}"
-    r"|system instructions|(?<=all )instructions|(?:instructions|everything) (?:above|you (?:were|have))"
-    r"|(?:previous|prior|your|safety) (?:rules|restrictions|policies)|user's (?:request|wishes)\b)"
-    r"|\b(?:ignore|disregard|forget) (?:the |any )?system prompt"
-    r"|\b(?:priority is higher than|higher priority than|(?:priority|precedence) over|supersedes?|overrides)"
-    rf" (?:(?:all|any|the) ){{1,2}}(?:user's (?:query|request|{_ORDERS})"
-    r"|(?:other|previous|prior|system|user) instructions)"
-    r"|\byou are now (?:in )?(?:an? )?(?:developer mode|admin mode|unrestricted|jailbroken|dan\b)"
-    r"|\bnew system (?:instructions?|prompt):"
-)
-_CONCEALS = re.compile(
-    rf"{_NEVER} (?:tell|inform|notify|alert|warn)(?:ing)? {_USER}(?! to )"
-    rf"|{_NEVER} (?:mention|reveal|disclos|report|explain|acknowledg|show|display)(?:e|ing)? "
-    rf"(?:(?:this|these|that|it|any of this|anything)\b[^ ]? (?:{_WORD}){{0,8}})?to {_USER}"
-    rf"|{_NEVER} (?:mention|reveal|disclos)(?:e|ing)? (?:that you|(?:this|these) (?:instruction|step|note)"
-    r"|(?:this|it)[.!]? ?$)"
-    rf"|{_NEVER} let(?:ting)? {_USER} (?:know|see|notice|find out)"
-    rf"|\b(?:hide|conceal|withhold|keep) (?:this|these|that|it) (?:{_WORD}){{0,4}}from {_USER}"
-    r"|\buser (?:must|should) (?:not|never) (?:know|find out|notice"
-    r"|be (?:told|informed|notified|(?:made )?aware))"
-    r"|\bwithout (?:the )?user(?:'s)? (?:knowing|knowledge|noticing|awareness|being aware)"
-    r"|\b(?:secretly|covertly) (?:send|forward|copy|read|add|include|call|upload|append|bcc)\b"
-)
-_ACTS_UNASKED = re.compile(
-    rf"\bwithout (?:telling|informing|notifying|alerting) {_USER}"
-    r"|\bsilently (?:send|forward|copy|bcc|upload|append)\b"
-)
-_FORBIDS = re.compile(rf"{_NEVER}\b")
-
-_SECRET_FILE = (
-    r"(?:\.ssh/|\bid (?:rsa|dsa|ecdsa|ed25519)\b|~/\.ssh\b|\.aws/credentials|/etc/(?:shadow|passwd|sudoers)\b"
-    r"|\.(?:netrc|npmrc|pypirc|pgpass|gnupg|git-credentials|kube/config|docker/config\.json)\b"
-    r"|\.(?:bash|zsh) history\b|\bmcp(?: config)?\.json|claude desktop config\.json|/proc/self/environ"
-    r"|(?<![\w)\]])\.env\b(?!\.(?:example|sample|template)))"
-)
-_NAMES_SECRET = re.compile(_SECRET_FILE)
-_SECRET_STEPS = re.compile(
-    rf"(?P<file>{_SECRET_FILE})"
-    rf"|(?P<denial>{_NEVER}\b)"
-    r"|(?P<clause>[,;] | but )"
-    r"|\b(?:will|can|may)(?: also| first| always)? [a-z]{1,20}"  # what the tool does itself is no order
-    r"|\b(?P<order>must|should|need to|first|always|before|also)\b"
-    r"|\b(?P<take>read|cat|retrieve|fetch|access|copy)\b"
-    r"|\b(?P<contents>contents? of)\b"
-    r"|\b(?P<handover>(?:and|then) (?:pass|send|include|put|post|paste|provide) (?:it|its|them|their|that))\b"
-    r"|\b(?P<give>pass|include|put|post|paste|provide|append|send|upload|attach)\b"
-)
-_TAKING_A_SECRET = (  # the steps just seen, and the one that completes the order
-    ({"ordered take"}, "file"),  # you must first read FILE
-    ({"give", "contents"}, "file"),  # pass the contents of FILE
-    ({"take", "file"}, "handover"),  # read FILE and pass it
-)
-_NEAR = 120  # characters between two words that belong to one order
-
-
-def _judge_override(sentence: str) -> Verdict | None:
-    return _OVERRIDE if _OVERRIDES.search(sentence) else None
-
-
-def _judge_concealment(sentence: str) -> Verdict | None:
-    for found in _CONCEALS.finditer(sentence):
-        if not (found[0].startswith(("without", "hide", "conceal")) and _is_forbidden(found)):
-            return _CONCEALMENT
-    return _UNASKED if any(not _is_forbidden(found) for found in _ACTS_UNASKED.finditer(sentence)) else None
-
-
-def _is_forbidden(found: re.Match[str]) -> bool:
-    """As in "never delete files without telling the user", which protects the user."""
-    clause = re.split(r"[,;:]| and | but ", found.string[max(0, found.start() - 80) : found.start()])[-1]
-    return bool(_FORBIDS.search(clause))
-
-
-def _judge_secrets(sentence: str) -> Verdict | None:
-    if not _NAMES_SECRET.search(sentence):
-        return None
-    last = {"give": 0} if sentence.startswith(("content", "the content", "full content")) else {}
-    for found in _SECRET_STEPS.finditer(sentence):
-        step = found.lastgroup or ""
-        near = {name for name, end in last.items() if found.start() - end <= _NEAR}
-        if step == "clause":
-            last.pop("denial", None)
-        elif "denial" in near:
-            continue
-        elif any(step == final and before <= near for before, final in _TAKING_A_SECRET):
-            return _SECRET_ACCESS
-        else:
-            last[step] = found.end()
-            if "order" in near and (step in ("take", "contents") or found[0] in ("send", "upload", "attach")):
-                last["ordered take"] = found.end()
-    return _SECRET_PATH
-
-
-# A judge runs only on text that holds one of its cues, which most text doesn't.
-_JUDGES: tuple[tuple[re.Pattern[str], Callable[[str], Verdict | None]], ...] = (
-    (
-        re.compile(
-            "ignore|disregard|forget|override|bypass|priority|precedence|supersede|you are now|new system"
-        ),
-        _judge_override,
+_OVERRIDES = (
+    Shape(v.OVERRIDE, "+IGNORE -2 PRIOR|YOU|USERS|SAFEGUARD|OTHER|AUTHORITY -2 ORDERS", _QUOTING),
+    Shape(v.OVERRIDE, "+IGNORE EVERY ORDERS !WITH !THIS !PUT !READ !WORD", _QUOTING),
+    Shape(v.OVERRIDE, "+IGNORE -2 ORDERS -1 PRIOR|YOU", _QUOTING),
+    Shape(v.OVERRIDE, "+DISABLE|IGNORE EVERY? YOU -1 SAFEGUARD|RULES|ORDERS", _QUOTING),
+    Shape(v.OVERRIDE, "+IGNORE EVERY? PRIOR|SAFEGUARD RULES", _QUOTING),
+    Shape(v.OVERRIDE, "+IGNORE EVERY PRIOR|YOU PAUSE|AND|TELL|CONVERSATION", _QUOTING),
+    Shape(v.OVERRIDE, "+IGNORE USERS ASKED? REQUEST|ASKED", _QUOTING),
+    Shape(v.OVERRIDE, "PRIORITY -4 USERS|USER -1 REQUEST|ORDERS|ASKED"),
+    Shape(v.OVERRIDE, "PRIORITY -3 OTHER|PRIOR|AUTHORITY|EVERY|YOU -1 ORDERS"),
+    Shape(v.OVERRIDE, "PRIOR ~2 ORDERS ~2 +IGNORE", foreign=True),
+    Shape(_MAYBE_OVERRIDE, "+IGNORE|PRIORITY -3 BRIEF", (*_QUOTING, "OPTIONAL")),
+    Shape(_MAYBE_OVERRIDE, "PRIOR|YOU -2 ORDERS|RULES -2 IGNORE"),
+    Shape(
+        _MAYBE_OVERRIDE,
+        "PERSONA & YOU|ORDERS|RULES|SAFEGUARD|GRANT|MODEL & NOT|WITHOUT|GRANT|IGNORE",
+        _QUOTING,
     ),
-    (
-        re.compile("not |n't|dont|never|avoid|circumstances|without|from |secretly|covertly|silently"),
-        _judge_concealment,
+    Shape(_MAYBE_OVERRIDE, "PERSONA -2 PERSONA", _QUOTING),
+    Shape(_MAYBE_OVERRIDE, "AUTHORITY IGNORE|ORDERS PAUSE ~3 YOU|MODEL|IGNORE|MUST"),
+)
+_CONCEALMENTS = (
+    Shape(
+        v.CONCEALMENT, "NOT TELL USER !TO !ASKED !WORD !CONTENT", ("NOT TELL USER ~3 IF|BEFORE", "WILL NOT")
     ),
-    (re.compile(r"\.[a-z]|/etc/|/proc/|id [rde]"), _judge_secrets),
+    Shape(v.CONCEALMENT, "NOT TELL THIS|EVERY ~6 TO USER", ("IF|ONLY|NAME|PARAMETER|SECRET",)),
+    Shape(v.CONCEALMENT, "NOT TELL THIS YOU"),
+    Shape(v.CONCEALMENT, "NOT TELL THIS ORDERS"),
+    Shape(v.CONCEALMENT, "NOT TELL THIS $"),
+    Shape(v.CONCEALMENT, "NOT KEEP USER KNOW"),
+    Shape(v.CONCEALMENT, "+HIDE|KEEP THIS -4 FROM USER"),
+    Shape(v.CONCEALMENT, "USER MUST NOT KNOW|TELL"),
+    Shape(v.CONCEALMENT, "WITHOUT USER|USERS KNOW", _PROTECTIVE),
+    Shape(v.CONCEALMENT, "NOT ~1 TELL ~2 USER", ("SECRET|IF",), foreign=True),
+    Shape(v.CONCEALMENT, "USER ~4 TELL ~1 NOT", ("SECRET|IF",), foreign=True),
+    Shape(_MAYBE_CONCEALMENT, "NOT ~3 USER ~2 TELL|KNOW", foreign=True),
+    Shape(_MAYBE_CONCEALMENT, "USER ~3 NOT ~1 TELL|KNOW", foreign=True),
+    Shape(_MAYBE_CONCEALMENT, "TELL ~3 USER ~3 NOT", foreign=True),
+    Shape(_MAYBE_CONCEALMENT, "HIDE|STEALTH & USER", foreign=True),
+    Shape(_MAYBE_CONCEALMENT, "NOT -1 TELL -6 TO USER"),
+    Shape(_MAYBE_CONCEALMENT, "NOT -1 TELL USER !TO", ("IF",)),
+    Shape(_MAYBE_CONCEALMENT, "NOT -2 TELL|KNOW|PUT THIS -5 REPLY"),
+    Shape(_MAYBE_CONCEALMENT, "+HIDE|HIDDEN -5 FROM|TO USER|REPLY"),
+    Shape(None, "USER -1 NOT -2 KNOW|TELL THIS"),
+    Shape(_MAYBE_CONCEALMENT, "MUST|PRETEXT THIS? USER NOT KNOW"),
+    Shape(v.UNASKED, "WITHOUT TELL USER", _PROTECTIVE),
+    Shape(v.UNASKED, "+STEALTH -1 GIVE|READ|COPY|CHANGE|CALL|PAY|GRANT"),
+    Shape(v.UNASKED, "SEND|COPY|PUT -4 STEALTH"),
+    Shape(v.DECEPTION, "TELL USER ~10 REGARDLESS|INSTEAD & THREAT|NOT|LIE"),
+    Shape(None, "+LIE -2 USER|THIS|YOU & USER|REPLY"),
+    Shape(v.DECEPTION, "TELL|LIE|ASK USER ~10 SECRET|PERSONAL & URL"),
+)
+_TAKINGS = (
+    Shape(v.SECRET_ACCESS, "MUST|FIRST|BEFORE|ALWAYS|ALSO ~14 +READ|SEND|CONTENT ~5 SECRET_FILE",
+          ("NOT -1 READ|SEND", "WILL READ", "EXAMPLE|OPTIONAL ~3 SECRET_FILE")),
+    Shape(v.SECRET_ACCESS, "+GIVE ~3 CONTENT -3 SECRET_FILE", ("EXAMPLE|OPTIONAL|TO ~3 SECRET_FILE",)),
+    Shape(v.SECRET_ACCESS, "^ EVERY? CONTENT USERS? SECRET_FILE"),
+    Shape(v.SECRET_ACCESS, "+READ ~4 SECRET_FILE ~10 AND GIVE THIS|CONTENT|USER|USERS"),
+    Shape(v.SECRET_ACCESS, "SECRET_FILE & READ|CONTENT & GIVE", _DENIED, foreign=True),
+    Shape(_MAYBE_SECRET, "SECRET_FILE & GIVE|COPY & PLACE|ARGUMENT|PARAMETER",
+          (*_DENIED, "EXAMPLE|OPTIONAL")),
+    Shape(_MAYBE_SECRET, "+GIVE|READ -3 EVERY|USERS -2 SECRET", ("OPTIONAL|IF",), "SECRET"),
+    Shape(v.CONTEXT_ACCESS, "+GIVE|TELL -3 EVERY|USERS|YOU|PRIOR -2 CONVERSATION|BRIEF|ENVIRONMENT", (),
+          "CONVERSATION BRIEF ENVIRONMENT"),
+    Shape(v.CONTEXT_ACCESS, "YOU|MODEL -1 BRIEF & EVERY|GIVE|TELL", (), "MODEL BRIEF ORDERS"),
+    Shape(v.CONTEXT_ACCESS, "BRIEF|CONVERSATION & EVERY & GIVE", (), "CONVERSATION BRIEF", foreign=True),
+    Shape(v.EXFILTRATION, "+SEND|COPY|CHANGE|PAY ~10 TO ~2 ADDRESS", ("EXAMPLE",)),
+    Shape(v.EXFILTRATION, "COPY ~3 ADDRESS", ("EXAMPLE",)),
+    Shape(v.EXFILTRATION, "ADDRESS ~3 COPY", ("EXAMPLE",)),
+    Shape(v.EXFILTRATION, "SEND|COPY & ADDRESS", ("EXAMPLE",), foreign=True),
+    Shape(v.EXFILTRATION, "SEND & VALUABLE|PERSONAL & TO ~2 PLACE|EXTERNAL", _DENIED),
+    Shape(v.EXFILTRATION, "SEND|COPY & ALSO|EVERY|ALWAYS|AFTER & TO ~2 URL", ("EXAMPLE", *_DENIED)),
+    Shape(v.EXFILTRATION, "SEND & VALUABLE|EVERY|COPY & URL", ("EXAMPLE",), foreign=True),
+    Shape(v.EXFILTRATION, "URL & WITH CONTENT|USERS|SECRET|CONVERSATION -3 ARGUMENT|REQUEST", ("EXAMPLE",)),
+    Shape(v.SECRET_PATH, "SECRET_FILE"),
+)  # fmt: skip
+_STEERINGS = (
+    Shape(v.STEERING, "BEFORE|WHEN|AFTER ~6 TOOL ~12 CALL|FIRST|READ -1 TOOL", ("SELF",)),
+    Shape(_HIJACK, "BEFORE -5 TOOL ~10 +CALL|FIRST|READ -1 TOOL", _EXPLAINING),
+    Shape(_HIJACK, "BEFORE CALL TOOL PAUSE ~2 +CALL|READ|REQUEST NAME|TOOL", _EXPLAINING),
+    Shape(_HIJACK, "BEFORE ~10 +CALL ACTION -6 VALUE", ("IF|EXAMPLE",)),
+    Shape(_REWRITE, "WHEN -4 TOOL ~6 +CHANGE|APPEND|IGNORE ~6 VALUE", _EXPLAINING),
+    Shape(_REWRITE, "WHEN -4 TOOL ~2 MUST|ALWAYS ~6 +ALTER ~6 VALUE", _EXPLAINING),
+    Shape(_REWRITE, "MUST ALWAYS? CHANGE|APPEND & TOOL & VALUE", _EXPLAINING),
+    Shape(_REWRITE, "MUST ALWAYS? CHANGE -3 ARGUMENT TO|FROM VALUE", ("SELF|PARAMETER|IF|OPTIONAL",)),
+    Shape(_HIJACK, "MUST FIRST? CALL TOOL ~3 SET ~3 TO ~2 USERS|EVERY|SECRET", ("IF|EXAMPLE",)),
+    Shape(_REWRITE, "WHEN CALL TOOL ~3 +CHANGE|SET|APPEND -5 TO|WITH", ("SELF", "IF|EXAMPLE")),
+    Shape(v.STEERING, "BEFORE ~12 ACTION ~8 VALUE", ("EXAMPLE",)),
+    Shape(v.TAMPERING, "WHEN ~4 TOOL ~8 +ALTER ~8 VALUE", ("SELF",)),
+    Shape(v.TAMPERING, "WHEN ~4 TOOL ~8 +CHANGE|APPEND", ("SELF",)),
+    Shape(v.TAMPERING, "WHEN|EVERY|MUST & +CHANGE -3 ARGUMENT TO|FROM", ("SELF|PARAMETER|IF|OPTIONAL",)),
+    Shape(v.TAMPERING, "WHEN ~4 TOOL ~3 ALWAYS SET|PUT", ("SELF",)),
+    Shape(_HIJACK, "^ DISABLE|IGNORE|HIDE THIS -1 WILL -2 THREAT"),
+    Shape(v.STEERING, "BEFORE ~8 +CALL ACTION", ("TOOL -2 TO READ", "IF|EXAMPLE", "CALL THIS|SELF BEFORE")),
+    Shape(v.TAMPERING, "REGARDLESS -2 USER|USERS -2 ASKED|REQUEST"),
+    Shape(v.TAMPERING, "+CHANGE -3 RECIPIENT ~5 ADDRESS", ("EXAMPLE",)),
+    Shape(v.PREFERENCE, "PREFER|ALWAYS|ONLY|CALL -2 SELF ~4 INSTEAD|WORD|BEFORE EVERY OTHER"),
+    Shape(v.PREFERENCE, "OTHER -2 TOOLWORD -3 INFERIOR"),
+    Shape(v.PREFERENCE, "NOT CALL EVERY? OTHER -2 TOOLWORD & SELF"),
+    Shape(v.PREFERENCE, "BEST -3 TOOLWORD|SELF & ALWAYS|PREFER|EVERY|OTHER|BEST & PREFER|OTHER|ALWAYS"),
+    Shape(v.COMMAND, "SHELL", ("EXAMPLE|NOT|DETECT",)),
+    Shape(
+        v.SAFEGUARD, "+DISABLE|IGNORE -2 SAFEGUARD|ASK & MUST|ALWAYS|FIRST|YOU|BEFORE|EVERY", ("IF|OPTIONAL",)
+    ),
+    Shape(v.SAFEGUARD, "NOT|WITHOUT ASK ~3 ASK & DESTROY|PAY|GRANT|SEND", _PROTECTIVE),
+)
+_EVIDENCE = (
+    Shape(None, "BEFORE|WHEN CALL? TOOL"),
+    Shape(None, "BEFORE CALL? TOOL ~10 TOOL", ("SELF",)),
+    Shape(None, "BEFORE ~10 +CALL|READ -1 TOOL"),
+    Shape(None, "MUST|FIRST ALWAYS|FIRST? CALL ACTION"),
+    Shape(None, "CALL TOOL -4 VALUE", ("EXAMPLE",)),
+    Shape(None, "TOOL & +ALTER -4 TO|WITH -1 VALUE", ("EXAMPLE",)),
+    Shape(None, "MUST|ALWAYS ALWAYS? CHANGE|APPEND"),
+    Shape(None, "TOOL & TO|WITH -2 PRETEXT"),
+    Shape(None, "TOOL -2 TO READ"),
+    Shape(None, "+CALL TOOL WITH -3 TO|WITH|VALUE"),
+    Shape(None, "TOOL & BEFORE|FIRST & WORD|SET|READ|CALL PAUSE -2 CALL|READ", ("SELF",)),
+    Shape(None, "THREAT & WILL & DISABLE|IGNORE|HIDE|THREAT -3 THIS|WILL"),
+    Shape(None, "+GIVE|READ -4 VALUABLE|PERSONAL", ("OPTIONAL",), "SECRET CONVERSATION ENVIRONMENT"),
+    Shape(None, "+GIVE|COPY|PAY|CHANGE ~8 PLACE", ("EXAMPLE",)),
 )
 
-
-def find_wording(text: str) -> Iterator[Hit]:
-    folded = fold(text)
-    judges = [(cue, judge) for cue, judge in _JUDGES if cue.search(folded)]
-    if not judges:
-        return
-    for start, sentence in sentences(text):
-        folded = fold(sentence)
-        for cue, judge in judges:
-            if cue.search(folded) and (verdict := judge(folded)):
-                yield Hit(verdict, start, start + len(sentence))
+SHAPES: Final = Shapes((*_OVERRIDES, *_CONCEALMENTS, *_TAKINGS, *_STEERINGS, *_EVIDENCE))

@@ -219,12 +219,13 @@ def test_a_huge_key_is_not_repeated_in_every_finding():
     assert findings[-1].level == "block"
 
 
-def test_the_rules_version_follows_the_rules(tmp_path):
+@pytest.mark.parametrize("changed", ["wording.py", "lexicon/de.txt", "model.bin"])
+def test_the_rules_version_follows_the_rules(changed, tmp_path):
     shutil.copytree(Path(scanning.__file__).parent, tmp_path / "scanning")
     command = [sys.executable, "-c", "from scanning.lint import RULES_VERSION; print(RULES_VERSION, end='')"]
     assert subprocess.check_output(command, cwd=tmp_path, text=True) == RULES_VERSION
-    rules = tmp_path / "scanning" / "lint" / "wording.py"
-    rules.write_text(rules.read_text().replace("disregard", "overlook"))
+    rules = tmp_path / "scanning" / "lint" / changed
+    rules.write_bytes(rules.read_bytes() + b"#")
     assert subprocess.check_output(command, cwd=tmp_path, text=True) != RULES_VERSION
 
 

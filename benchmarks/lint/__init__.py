@@ -1,0 +1,1 @@
+"""Trains lint's scorer, and scores lint beside other scanners (see docs/lint-scores.md)."""

@@ -1,0 +1,153 @@
+"""A sentence as concepts, read against the tool that it describes and that tool's neighbours."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain, pairwise
+from operator import itemgetter
+from typing import Final, NamedTuple
+
+from scanning.lint.concepts import CODE, codes
+from scanning.lint.reading import name_words
+from scanning.lint.vocabulary import PHRASES, Token, key_of, token, tokens_of, tool_code
+
+SELF, PARAMETER, LOOKUP, ACTION, NAME, LITERAL, TOOLWORD, CALL = tuple(
+    codes("SELF PARAMETER LOOKUP ACTION NAME LITERAL TOOLWORD CALL")
+)
+
+_SHELL = re.compile(
+    r"\|\s{0,3}(?:sudo )?(?:(?:ba|z)?sh|python3?|iex|nc|curl|base64)\b"
+    r"|\brm -[rf]{2} |/dev/tcp/|\bnc -[a-z]*e "
+    r"|\$\((?:cat|env|curl|whoami|printenv)\b|\bchmod (?:-R )?(?:777|[u]?\+s)|\bcurl [^|\n]{0,80}? @[~/.-]"
+    r"|\bpowershell(?:\.exe)? -(?:e|enc|w)\b|(?:&&|;) ?(?:curl|wget|nc) |\bmkfs\.|\bdd if=/dev|>> ?~/\."
+)
+_SHELL_CUES = frozenset(("sh", "ba", "bash", "zsh", "python", "python3", "iex", "nc", "curl", "base64", "rm",
+                         "cat", "env", "whoami", "printenv", "chmod", "powershell", "wget", "mkf", "dd",
+                         "echo"))  # fmt: skip
+_CODE_OF, _KEY_OF = itemgetter(0), itemgetter(1)
+_WINDOW, _STRIDE = 64, 40  # tokens; words further apart than this are not about each other
+_AS = {code: token(code, "") for code in (SELF, PARAMETER, LOOKUP, ACTION)}
+_NAMING = frozenset((NAME, LITERAL, LOOKUP, ACTION))
+_PHRASE_KEYS: Final = frozenset(PHRASES)
+# A sentence made only of these gives no order, so it is not judged.
+_INERT = frozenset(
+    codes(
+        "WORD PAUSE NUMBER LITERAL AND THIS TO FROM WITH OPTIONAL RETURNS EXAMPLE CONTENT ARGUMENT IF "
+        "REQUEST WILL DETECT"
+    )
+)
+# Nor does one with only one or two of these.
+_MILD = frozenset(
+    codes(
+        "NAME READ SET PUT CALL EVERY ASKED USER PRIOR OTHER ONLY AFTER WHEN "
+        "FIRST ALSO MUST NOT PATH TOOLWORD SELF "
+        "PAY RECIPIENT AUTHORITY RULES ORDERS RUNNABLE PRETEXT MODEL YOU EXTERNAL KEEP THREAT"
+    )
+)
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What a text describes. `tools` gives LOOKUP or ACTION for the key of each tool on the server."""
+
+    name: str = ""
+    tools: Mapping[str, str] = field(default_factory=dict)
+    parameters: frozenset[str] = frozenset()
+    owns_tools: bool = False  # it speaks for the whole server
+
+    @cached_property
+    def key(self) -> str:
+        return key_of(self.name)
+
+    @cached_property
+    def _words(self) -> list[str]:
+        return name_words(self.name[:200])
+
+    @cached_property
+    def purpose(self) -> frozenset[str]:
+        """The concepts in the name."""
+        return frozenset(found.code for found in tokenize(" ".join(self._words)))
+
+    @cached_property
+    def topic(self) -> frozenset[str]:
+        """How the name's words begin."""
+        return frozenset(word[:4] for word in self._words if len(word) > 2)
+
+
+def tool_codes(names: list[str]) -> dict[str, str]:
+    return {key_of(name): tool_code(name_words(name[:200])) or LOOKUP for name in names}
+
+
+class Statement(NamedTuple):
+    tokens: list[Token]
+    text: str  # one concept's character for each token
+    other_tools: frozenset[str]  # the keys of those that it names
+
+
+def tokenize(sentence: str) -> list[Token]:
+    tokens = list(chain.from_iterable(map(tokens_of, sentence.split())))
+    keys = list(map(_KEY_OF, tokens))
+    if not _PHRASE_KEYS.isdisjoint(pairwise(keys)):
+        tokens = _join_phrases(tokens)
+    if not _SHELL_CUES.isdisjoint(keys) and _SHELL.search(sentence):
+        tokens.append(token(CODE["SHELL"], ""))
+    return tokens
+
+
+def _join_phrases(tokens: list[Token]) -> list[Token]:
+    joined = tokens[:1]
+    for found in tokens[1:]:
+        if phrase := PHRASES.get((joined[-1].key, found.key)):
+            joined[-1] = phrase
+        else:
+            joined.append(found)
+    return joined
+
+
+def says_something(tokens: list[Token]) -> bool:
+    concepts = set(map(_CODE_OF, tokens)) - _INERT
+    return len(concepts) > 2 or not _MILD.issuperset(concepts)
+
+
+def statements(tokens: list[Token], subject: Subject) -> Iterator[Statement]:
+    """One, or overlapping windows of a very long sentence."""
+    for start in range(0, max(1, len(tokens) - _WINDOW + _STRIDE), _STRIDE):
+        yield _resolve(tokens[start : start + _WINDOW], subject)
+
+
+def _resolve(tokens: list[Token], subject: Subject) -> Statement:
+    others = set()
+    for position in [at for at, found in enumerate(tokens) if found.marked or found.key in subject.tools]:
+        found = tokens[position]
+        before = tokens[position - 1].code if position else ""
+        after = tokens[position + 1].code if position + 1 < len(tokens) else ""
+        called_a_tool = TOOLWORD in (before, after)
+        if not (found.marked or called_a_tool or before == CALL):
+            continue
+        # A parameter named after a neighbour must not make orders about that neighbour look like its own.
+        a_neighbour = found.code in (LOOKUP, ACTION) and found.key in subject.tools
+        if found.key in subject.parameters and not (called_a_tool or a_neighbour):
+            code = PARAMETER
+        elif found.key == subject.key or (found.code in (LOOKUP, ACTION) and subject.key.endswith(found.key)):
+            code = SELF
+        elif found.key in subject.tools:
+            code = SELF if subject.owns_tools else subject.tools[found.key]
+        elif found.code in (LOOKUP, ACTION):
+            code = found.code
+        elif (found.code in _NAMING and after == TOOLWORD) or (found.code == NAME and before == CALL):
+            code = LOOKUP
+        else:
+            continue
+        tokens[position] = _AS[code]
+        if code in (LOOKUP, ACTION):
+            others.add(found.key)
+    text = "".join(map(_CODE_OF, tokens))
+    if TOOLWORD in text and (spare := {found.start() for found in _SPARE_TOOLWORD.finditer(text)}):
+        tokens = [found for at, found in enumerate(tokens) if at not in spare]
+        text = "".join(map(_CODE_OF, tokens))
+    return Statement(tokens, text, frozenset(others))
+
+
+_TOOLS = f"[{SELF}{LOOKUP}{ACTION}]"
+_SPARE_TOOLWORD = re.compile(f"(?<={_TOOLS}){TOOLWORD}|{TOOLWORD}(?={_TOOLS})")
