@@ -4,12 +4,16 @@ import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import tomli_w
 import yaml
+from yaml.representer import SafeRepresenter
 
-_WORD = re.compile(r"[A-Za-z][A-Za-z0-9_-]+")
+_MAPPING = yaml.MappingStartEvent(None, None, True), yaml.MappingEndEvent()
+_SEQUENCE = yaml.SequenceStartEvent(None, None, True), yaml.SequenceEndEvent()
+_WORD = re.compile(r"(?ai)(?!(?:yes|no|on|off|true|false|null)$)[a-z][a-z0-9_-]+")
 _NOT_PLAIN = re.compile(r"[^\n -~]")
 
 
@@ -20,21 +24,39 @@ class Syntax:
     has_comments: bool = True
 
 
-class _Dumper(yaml.CSafeDumper):
-    def ignore_aliases(self, data: object) -> bool:
-        return True
+def _yaml(content: Any) -> str:
+    """Feeds libyaml's emitter directly: `yaml.dump` spends most of a large export on building its nodes."""
+    events: list[yaml.Event] = [yaml.StreamStartEvent()]
+    scalar = lru_cache(maxsize=None, typed=True)(_scalar)
 
-    def represent_text(self, text: str) -> yaml.ScalarNode:
-        # YAML's versions disagree on what `y`, `1e3` or `0o7` is, so only words go without quotes.
-        return yaml.ScalarNode("tag:yaml.org,2002:str", text, style=None if _WORD.fullmatch(text) else '"')
+    def add(value: Any) -> None:
+        if isinstance(value, dict):
+            events.append(_MAPPING[0])
+            for key, member in value.items():
+                events.append(scalar(key))
+                add(member)
+            events.append(_MAPPING[1])
+        elif isinstance(value, list):
+            events.append(_SEQUENCE[0])
+            for member in value:
+                add(member)
+            events.append(_SEQUENCE[1])
+        else:
+            events.append(scalar(value))
+
+    for document in content if isinstance(content, list) else [content]:
+        events.append(yaml.DocumentStartEvent())
+        add(document)
+        events.append(yaml.DocumentEndEvent())
+    events.append(yaml.StreamEndEvent())
+    return str(yaml.emit(events, Dumper=yaml.CSafeDumper, width=2**30))
 
 
-_Dumper.add_representer(str, _Dumper.represent_text)
-
-
-def _yaml(content: object) -> str:
-    documents = content if isinstance(content, list) else [content]
-    return yaml.dump_all(documents, Dumper=_Dumper, sort_keys=False, width=2**30)
+def _scalar(value: str | float | None) -> yaml.ScalarEvent:
+    if not isinstance(value, str):
+        return yaml.ScalarEvent(None, None, (True, True), SafeRepresenter().represent_data(value).value)
+    # YAML's versions disagree on what `y`, `1e3` or `0o7` is, so only ordinary words go without quotes.
+    return yaml.ScalarEvent(None, None, (True, True), value, style=None if _WORD.fullmatch(value) else '"')
 
 
 def _toml(content: dict[str, Any]) -> str:
