@@ -1,4 +1,4 @@
-"""A snapshot's versions and tombstones, encoded once and indexed for every read."""
+"""A snapshot's versions and tombstones, indexed for every read."""
 
 from bisect import bisect_right
 from collections import defaultdict
@@ -8,51 +8,66 @@ from datetime import datetime
 from functools import cached_property
 from itertools import islice
 from operator import attrgetter
-from typing import NamedTuple, Self
+from typing import Self
 
 import orjson
-from django.db.models import Min
 
 from registry.api.prepared import Prepared
 from registry.api.standard import documents
 from registry.api.standard.query import LATEST, ListQuery, Position
+from registry.api.standard.versions import VersionState, version_states
 from registry.catalog.snapshot import Snapshot
 from registry.errors import NotFound
-from registry.models import Change
 from registry.models.ledger import timestamp
 from scanning.jsonvalue import JsonObject
 
 _MOST_PAGES_KEPT = 128
 
 
-class _State(NamedTuple):
-    """A version's last change."""
-
-    version: str
-    published_at: str
-    changed_at: datetime
-    entry: JsonObject | None
-
-
 @dataclass
 class _Row:
     position: Position
+    state: VersionState
     updated_at: datetime
-    is_deleted: bool
-    content: bytes
+    is_latest: bool
+    shows_review: bool
+
+    @property
+    def is_deleted(self) -> bool:
+        return self.state.served is None
 
     @cached_property
     def reply(self) -> Prepared:
-        return Prepared(self.content)
+        return Prepared(orjson.dumps(self.document()))
+
+    def document(self) -> JsonObject:
+        served = self.state.served
+        official = {
+            "status": "active" if served else "deleted",
+            "isLatest": self.is_latest,
+            "publishedAt": self.state.published_at,
+            "updatedAt": timestamp(self.updated_at),
+        }
+        meta: JsonObject = {documents.OFFICIAL: official}
+        if served is None:
+            official["statusChangedAt"] = official["updatedAt"]
+            return {"server": documents.removed_server_json(*self.position), "_meta": meta}
+        meta[documents.PIN] = served.pin
+        if self.shows_review:
+            meta[documents.REVIEW] = served.review
+        return {"server": served.server, "_meta": meta}
 
 
 class Listing:
     def __init__(self, snapshot: Snapshot, *, shows_review: bool) -> None:
-        self._shows_review = shows_review
-        self._by_name = {name: self._rows(name, states) for name, states in _states(snapshot).items()}
-        by_position = attrgetter("position")
-        self._all = sorted((row for rows in self._by_name.values() for row in rows), key=by_position)
-        self._latest = sorted((rows[0] for rows in self._by_name.values()), key=by_position)
+        states = defaultdict(list)
+        for state in version_states(snapshot):
+            states[state.name].append(state)
+        self._by_name = {name: _rows(states[name], shows_review) for name in sorted(states)}
+        self._all = sorted(
+            (row for rows in self._by_name.values() for row in rows), key=attrgetter("position")
+        )
+        self._latest = [rows[0] for rows in self._by_name.values()]
         # Not in the snapshot's own cache: a client that pages one by one would push everything else out.
         self._pages: dict[ListQuery, Prepared] = {}
 
@@ -95,55 +110,25 @@ class Listing:
         page = list(islice(matching, query.limit))
         return _list_of(page, query.cursor_after(page[-1].position) if next(matching, None) else None)
 
-    def _rows(self, name: str, states: list[_State]) -> list[_Row]:
-        """The most recently approved first, then the most recently removed."""
-        served = sorted((each for each in states if each.entry), key=attrgetter("published_at"), reverse=True)
-        removed = sorted(
-            (each for each in states if not each.entry), key=attrgetter("changed_at"), reverse=True
+
+def _rows(states: list[VersionState], shows_review: bool) -> list[_Row]:
+    """One server's: the most recently approved first, then the most recently removed."""
+    served = sorted((each for each in states if each.served), key=attrgetter("published_at"), reverse=True)
+    removed = sorted((each for each in states if not each.served), key=attrgetter("changed_at"), reverse=True)
+    # A change to one version can move `isLatest` on another, and a mirror must hear of that.
+    server_changed_at = max(each.changed_at for each in states)
+    return [
+        _Row(
+            position=(each.name, each.label),
+            state=each,
+            updated_at=server_changed_at if each.served else each.changed_at,
+            is_latest=bool(served) and each is served[0],
+            shows_review=shows_review,
         )
-        # A change to one version can move `isLatest` on another, and a mirror must hear of that.
-        server_changed_at = max(each.changed_at for each in states)
-        return [
-            *(self._row(name, each, server_changed_at, is_latest=each is served[0]) for each in served),
-            *(self._row(name, each, each.changed_at, is_latest=False) for each in removed),
-        ]
-
-    def _row(self, name: str, state: _State, updated_at: datetime, *, is_latest: bool) -> _Row:
-        official = {
-            "status": "active" if state.entry else "deleted",
-            "isLatest": is_latest,
-            "publishedAt": state.published_at,
-            "updatedAt": timestamp(updated_at),
-        }
-        meta = {documents.OFFICIAL: official}
-        if state.entry is None:
-            server = documents.removed_server_json(name, state.version)
-            official["statusChangedAt"] = official["updatedAt"]
-        else:
-            server = documents.server_json(state.entry)
-            meta[documents.PIN] = documents.pin(state.entry)
-            if self._shows_review:
-                meta[documents.REVIEW] = documents.review(state.entry)
-        content = orjson.dumps({"server": server, "_meta": meta})
-        return _Row((name, state.version), updated_at, state.entry is None, content)
-
-
-def _states(snapshot: Snapshot) -> dict[str, list[_State]]:
-    current = Change.objects.current_at(snapshot.head.serial, snapshot.profile_id)
-    removed = Change.objects.filter(
-        profile=snapshot.profile_id, version__in=current.filter(entry=None).values("version")
-    )
-    first_served = dict(removed.values_list("version").annotate(Min("at")))
-    states = defaultdict(list)
-    columns = ("version", "version__server__name", "version__label", "at", "entry")
-    for version_id, name, label, at, stored in current.order_by("-version_id").values_list(*columns):
-        entry = orjson.loads(stored) if stored else None
-        published_at = entry["approvedAt"] if entry else timestamp(first_served.get(version_id, at))
-        states[name].append(_State(label, published_at, at, entry))
-    return states
+        for each in served + removed
+    ]
 
 
 def _list_of(rows: Sequence[_Row], next_cursor: str | None = None) -> Prepared:
     metadata = {"count": len(rows), **({"nextCursor": next_cursor} if next_cursor else {})}
-    servers = b",".join(row.content for row in rows)
-    return Prepared(b'{"servers":[%b],"metadata":%b}' % (servers, orjson.dumps(metadata)))
+    return Prepared(orjson.dumps({"servers": [row.document() for row in rows], "metadata": metadata}))

@@ -12,7 +12,7 @@ from jsonschema import Draft7Validator, Draft202012Validator
 from registry.api.standard import documents, listing
 from registry.api.standard.documents import OFFICIAL, PIN, REVIEW
 from registry.api.standard.publishing import SUBMISSION, TEAM
-from registry.lifecycle import accounts, suspension
+from registry.lifecycle import accounts, policy, suspension
 from registry.models import Token, Version
 from registry.permissions import COMMAND_LINE
 from tests.support.shared_data import SHARED_DATA, needs_shared_data
@@ -79,6 +79,17 @@ def test_only_approved_versions_are_served_and_a_suspension_shows_at_once(world,
     assert listed(gateway.get("/v0.1/servers", **conditional)) == []
     for path in (ENTRY, f"{ENTRY}/1.0.0", f"{ENTRY}/latest", "/v0.1/servers/com.example/pending/versions"):
         assert gateway.get(path).status_code == 404
+
+
+def test_a_denied_tool_shows_in_the_next_read(world, gateway):
+    server = approved(world).server
+
+    def access():
+        return gateway.get(f"{ENTRY}/latest").json()["_meta"][PIN]["tools"][0]["access"]
+
+    assert access() == "allow"
+    policy.set_tool_policy(world.reviewer, server, {"get_issue": policy.ToolTerms(access="deny")})
+    assert access() == "deny"
 
 
 def test_latest_is_the_most_recently_approved_that_is_still_approved(world, gateway):
@@ -200,7 +211,7 @@ def test_a_link_token_reaches_no_log(link, caplog, monkeypatch, fault, status):
     def fail(_):
         raise fault
 
-    monkeypatch.setattr(listing, "_states", fail)
+    monkeypatch.setattr(listing, "version_states", fail)
     caplog.set_level(logging.DEBUG, "django")
     client = Client(raise_request_exception=False)
     assert client.get(f"{link}/v0.1/servers").status_code == status

@@ -1,0 +1,58 @@
+"""Each version's last change at a serial. An entry is encoded once, and reused until it changes."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+import orjson
+from django.db.models import Min
+
+from registry.api.standard import documents
+from registry.catalog.snapshot import Snapshot
+from registry.models import Change
+from registry.models.ledger import timestamp
+
+
+class Encoded(NamedTuple):
+    server: orjson.Fragment
+    pin: orjson.Fragment
+    review: orjson.Fragment
+
+
+class VersionState(NamedTuple):
+    name: str
+    label: str
+    published_at: str
+    changed_at: datetime
+    served: Encoded | None
+
+
+# By profile id, then by the change's id and time: a restored database gives its ids out again.
+_known: dict[int | None, dict[tuple[int, datetime], VersionState]] = {}
+
+
+def version_states(snapshot: Snapshot) -> list[VersionState]:
+    current = Change.objects.current_at(snapshot.head.serial, snapshot.profile_id)
+    keys = list(current.order_by("-version_id").values_list("pk", "at"))
+    known = _known.get(snapshot.profile_id, {})
+    if missing := [key for key in keys if key not in known]:
+        unread = current.filter(pk__gte=min(missing)[0])
+        removed = unread.filter(entry=None).values("version")
+        history = Change.objects.filter(profile=snapshot.profile_id, version__in=removed)
+        first_served = dict(history.values_list("version").annotate(Min("at")))
+        rows = unread.values_list("pk", "at", "version", "version__server__name", "version__label", "entry")
+        known = known | {
+            (pk, at): _served(stored, at)
+            if stored
+            else VersionState(name, label, timestamp(first_served.get(version_id, at)), at, None)
+            for pk, at, version_id, name, label, stored in rows
+        }
+    # A key can be absent if its profile was deleted between the two queries.
+    states = _known[snapshot.profile_id] = {key: known[key] for key in keys if key in known}
+    return list(states.values())
+
+
+def _served(stored: bytes | memoryview, changed_at: datetime) -> VersionState:
+    entry = orjson.loads(stored)
+    parts = (documents.server_json(entry), documents.pin(entry), documents.review(entry))
+    encoded = Encoded(*(orjson.Fragment(orjson.dumps(part)) for part in parts))
+    return VersionState(entry["name"], entry["version"], entry["approvedAt"], changed_at, encoded)
