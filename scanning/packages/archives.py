@@ -14,7 +14,7 @@ from typing import NamedTuple
 from scanning.limits import MIB
 from scanning.packages import limits
 from scanning.packages.indexes import Indexes
-from scanning.packages.records import DigestMismatchError, PackageError, PackageMissingError
+from scanning.packages.records import DigestMismatchError, IndexUnavailableError, PackageError
 from scanning.text import visible
 
 _BLOCK_BYTES = 4096  # the least that a file or folder takes on disk
@@ -57,7 +57,7 @@ def digest_of(data: bytes, algorithm: str) -> str:
 def download(indexes: Indexes, url: str, label: str) -> bytes:
     data = indexes.get(url, limits.MAX_ARCHIVE_BYTES)
     if data is None:
-        raise PackageMissingError(f"The index lists {label}, but doesn't have its archive.")
+        raise IndexUnavailableError(f"The index lists {label}, but doesn't serve it. Try again later.")
     return data
 
 

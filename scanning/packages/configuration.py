@@ -69,6 +69,8 @@ def _text(path: Path | str | None) -> str:
         return Path(path).read_text("utf-8-sig") if path else ""
     except OSError:
         return ""
+    except UnicodeError:
+        raise PackageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
 
 
 def _ask(argv: list[str], environment: Mapping[str, str]) -> str:

@@ -90,7 +90,7 @@ def split_arguments(inputs: list[JsonObject], secrets: Secrets) -> list[JsonObje
         elif spec.get("isRequired") is False:
             continue  # a switch that is offered, and not chosen
         public.append(entry)
-        word = entry.get("value", entry.get("name", ""))
+        word = str(entry.get("value", entry.get("name", "")))
         flag = word if word.startswith("-") and _FLAG.fullmatch(word) else ""
     return public
 

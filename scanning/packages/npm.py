@@ -43,7 +43,8 @@ def listing(indexes: Indexes, name: str) -> JsonObject:
         return {"name": name, "versions": {}, "dist-tags": {}}
     with suppress(ValueError, TypeError, KeyError, AttributeError):
         document = orjson.loads(data)
-        versions = {} if "unpublished" in document.get("time", {}) else document["versions"]
+        is_unpublished = "versions" not in document and "unpublished" in document["time"]
+        versions = {} if is_unpublished else document["versions"]
         if all(isinstance(each["dist"]["tarball"], str) for each in versions.values()):
             return {"name": name, "versions": versions, "dist-tags": dict(document.get("dist-tags", {}))}
     raise IndexUnavailableError(f"The index's answer for {name} is not a package listing. Check its URL.")
@@ -119,11 +120,10 @@ def recheck(pin: Pin, indexes: Indexes) -> IndexStatus:
 
 
 def archive(indexes: Indexes, name: str, version: str, digest: str) -> bytes:
-    label, data = f"{name}@{version}", None
-    with suppress(IndexUnavailableError):  # nearly every index keeps it here, which saves the listing
-        url = f"{indexes.npm_url(name)}{name}/-/{archive_name(name, version)}"
-        with suppress(PackageMissingError, DigestMismatchError):
-            return archives.checked(archives.download(indexes, url, label), digest, label)
+    label = f"{name}@{version}"
+    url = f"{indexes.npm_url(name)}{name}/-/{archive_name(name, version)}"
+    with suppress(IndexUnavailableError, DigestMismatchError):  # the usual place, which saves the listing
+        return archives.checked(archives.download(indexes, url, label), digest, label)
     if not (release := listing(indexes, name)["versions"].get(version)):
         raise PackageMissingError(f"The index no longer has {label}.")
     data = archives.download(indexes, release["dist"]["tarball"], label)

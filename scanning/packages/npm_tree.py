@@ -4,26 +4,19 @@ import json
 import os
 import platform
 import sys
-from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
 from scanning.jsonvalue import Json, JsonObject
 from scanning.packages import archives, npm, tools
 from scanning.packages.indexes import Indexes
+from scanning.packages.parallel import in_parallel
 from scanning.packages.records import PackageError, Pin
-from scanning.packages.spec import executable
+from scanning.packages.spec import executable, no_program
 
 _CPUS = {"x86_64": "x64", "aarch64": "arm64", "ppc64le": "ppc64", "i686": "ia32", "armv7l": "arm"}
 
 
-def build(
-    pin: Pin,
-    indexes: Indexes,
-    tree: Path,
-    budget: archives.Budget,
-    in_parallel: Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]],
-) -> None:
+def build(pin: Pin, indexes: Indexes, tree: Path, budget: archives.Budget) -> None:
     places = _for_this_machine(json.loads(pin.lock)["packages"])
 
     def fetch(place: str) -> tuple[str, str, bytes]:
@@ -39,7 +32,7 @@ def build(
             if (folder := path.rpartition("/")[0]) not in folders:
                 Path(folder).mkdir(parents=True, exist_ok=True)
                 folders.add(folder)
-            with open(path, "wb", buffering=0) as file:  # noqa: PTH123
+            with Path(path).open("wb") as file:
                 file.write(member.data)
                 os.fchmod(file.fileno(), 0o755 if member.executable else 0o644)
     links = tree / "node_modules/.bin"
@@ -59,7 +52,7 @@ def program(pin: Pin, tree: Path, seen_at: Path) -> list[str]:
     if name is None:
         name = next(iter(programs)) if len(set(programs.values())) == 1 else pin.name.rpartition("/")[2]
     if name not in programs:
-        raise no_program(pin, programs, "--package")
+        raise no_program(pin.package, programs)
     path = str(seen_at / programs[name].relative_to(tree))
     with programs[name].open("rb") as file:
         start = file.readline(200)
@@ -70,15 +63,6 @@ def program(pin: Pin, tree: Path, seen_at: Path) -> list[str]:
 
 def node() -> Path:
     return Path(tools.node_program("node")).resolve()
-
-
-def no_program(pin: Pin, programs: Iterable[str], flag: str) -> PackageError:
-    if names := ", ".join(map(ascii, sorted(programs)[:10])):
-        return PackageError(
-            f'Say which program of {pin.name} to run, in "runtimeArguments": {flag} {pin.name}, '
-            f"and then one of {names}."
-        )
-    return PackageError(f"{pin.name} has no program to run. It may be a library, not a server.")
 
 
 def _programs(package: Path) -> dict[str, Path]:

@@ -3,12 +3,8 @@
 import hashlib
 import os
 import platform
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TypeVar
 
 from scanning.jsonvalue import JsonObject
 from scanning.packages import npm, npm_tree, pypi, tools
@@ -17,11 +13,6 @@ from scanning.packages.cache import Cache
 from scanning.packages.indexes import Indexes
 from scanning.packages.records import IndexStatus, PackageError, Pin
 from scanning.packages.spec import split_package
-
-_DOWNLOADS = 8
-
-_Item = TypeVar("_Item")
-_Result = TypeVar("_Result")
 
 
 def is_npm(package: JsonObject) -> bool:
@@ -48,17 +39,7 @@ def installed(pin: Pin, indexes: Indexes, cache_dir: Path) -> AbstractContextMan
 
     def build(tree: Path) -> int:
         budget = Budget()
-        with ThreadPoolExecutor(_DOWNLOADS, "download") as pool:
-
-            def in_parallel(work: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[_Result]:
-                ahead: deque[Future[_Result]] = deque()  # few, so that archives don't pile up in memory
-                for item in items:
-                    ahead.append(pool.submit(work, item))
-                    if len(ahead) > 2 * _DOWNLOADS:
-                        yield ahead.popleft().result()
-                yield from (future.result() for future in ahead)
-
-            (npm_tree.build if is_npm(pin.package) else pypi.build)(pin, indexes, tree, budget, in_parallel)
+        (npm_tree.build if is_npm(pin.package) else pypi.build)(pin, indexes, tree, budget)
         for folder, _, _ in os.walk(tree):  # the sandbox's user reads it, whatever the umask
             Path(folder).chmod(0o755)
         return budget.size

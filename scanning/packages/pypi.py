@@ -2,10 +2,9 @@
 
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import orjson
 from packaging.requirements import InvalidRequirement, Requirement
@@ -15,7 +14,7 @@ from scanning.jsonvalue import JsonObject
 from scanning.packages import archives, tools
 from scanning.packages.indexes import Indexes
 from scanning.packages.limits import INSTALL_SECONDS
-from scanning.packages.npm_tree import no_program
+from scanning.packages.parallel import in_parallel
 from scanning.packages.records import (
     Dependency,
     DigestMismatchError,
@@ -26,7 +25,7 @@ from scanning.packages.records import (
 )
 from scanning.packages.relay import NOT_FROM_INDEX, Relay
 from scanning.packages.simple import JSON_TYPE, Wheel, releases
-from scanning.packages.spec import PYPI_NAME, executable, normal_name, requirement
+from scanning.packages.spec import PYPI_NAME, executable, no_program, normal_name, requirement
 
 _PYTHON_VERSION = ".".join(map(str, sys.version_info[:2]))
 _LINE = re.compile(rf"(?a)({PYPI_NAME})==([\w.!+]+)(?: ; (.+?))?((?: +--hash=\w+:[0-9a-f]+)+)")
@@ -163,7 +162,7 @@ def recheck(pin: Pin, indexes: Indexes) -> IndexStatus:
         return IndexStatus(
             "changed", f"The index now has other bytes for {pinned.filename}: {digest}.", newer
         )
-    known = next(each.digests for each in _read_lock(pin.lock) if pin.artifact_digest in each.digests)
+    known = {digest for each in _read_lock(pin.lock) for digest in each.digests}
     for wheel in wheels:
         is_new = wheel is not pinned and not wheel.yanked and wheel.digest not in known
         if is_new and _displaces(wheel, pinned) and _digest(indexes, wheel) not in known:
@@ -186,13 +185,7 @@ def own_archive(pin: Pin, indexes: Indexes) -> bytes:
     raise PackageMissingError(f"The index no longer has {pin.artifact_name}.")
 
 
-def build(
-    pin: Pin,
-    indexes: Indexes,
-    tree: Path,
-    budget: archives.Budget,
-    in_parallel: Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]],
-) -> None:
+def build(pin: Pin, indexes: Indexes, tree: Path, budget: archives.Budget) -> None:
     scratch = tree.with_name("wheels")
     scratch.mkdir()
 
@@ -237,5 +230,5 @@ def program(pin: Pin, tree: Path, seen_at: Path) -> list[str]:
         name = pin.name if pin.name in programs else next(iter(alike or programs), "")
         name = name if alike or len(programs) == 1 else ""
     if not (tree / "bin" / name).is_file():
-        raise no_program(pin, programs, "--from")
+        raise no_program(pin.package, programs)
     return [str(seen_at / "bin" / name)]

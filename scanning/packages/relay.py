@@ -10,7 +10,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from typing import Self
 from urllib.parse import quote, unquote
 
 from scanning.packages import tools
@@ -30,7 +29,7 @@ class Relay(ThreadingHTTPServer):
         self,
         indexes: Indexes,
         content_type: str,
-        listing: Callable[[Self, str], bytes | None],
+        listing: Callable[["Relay", str], bytes | None],
         check_archive: Callable[[str, bytes], object],
     ) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)

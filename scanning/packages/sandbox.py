@@ -157,6 +157,7 @@ def _confined(
     mounts += [*sorted(grants), _Mount(str(tree), str(_TREE))]
 
     launch = [_tool("timeout", "coreutils"), "--foreground", "--signal=KILL", str(seconds)] if seconds else []
+    launch += [_tool("choom", "util-linux"), "--adjust=1000", "--"]  # the first to go if memory runs out
     if os.geteuid() == 0:
         # Root would stay root on the host. But nobody else may be able to reach the tree or the runtime, so
         # root first gathers them in a mount namespace.

@@ -1,7 +1,7 @@
 """A server.json package, split into what may be shown and what is secret, and put together again."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from scanning.jsonvalue import Json, JsonObject
 from scanning.packages.inputs import filled, given, listed, split_arguments, split_variables
@@ -99,6 +99,16 @@ def normal_name(pypi_name: str) -> str:
 def executable(package: JsonObject) -> str | None:
     """The program that the entry names, if it isn't left to the package."""
     return str(package["runtimeArguments"][1]["value"]) if package.get("runtimeArguments") else None
+
+
+def no_program(package: JsonObject, programs: Iterable[str]) -> BadPackageError:
+    """The refusal for an entry that names none of the package's programs."""
+    name, flag = package["identifier"], _SOURCE_FLAGS[package["registryType"]][0]
+    if choices := ", ".join(map(ascii, sorted(programs)[:10])):
+        return BadPackageError(
+            f'Say which program to run, in "runtimeArguments": {flag} {name}, and then one of {choices}.'
+        )
+    return BadPackageError(f"{name} has no program to run. It may be a library, not a server.")
 
 
 def requirement(package: JsonObject) -> str:

@@ -15,7 +15,7 @@ from scanning.packages.records import PackageError
 from scanning.text import visible
 
 # The interpreter itself, not the virtual environment that holds this product.
-PYTHON = Path(sys.executable).resolve()
+PYTHON = Path(getattr(sys, "_base_executable", sys.executable)).resolve()
 
 
 class ToolError(PackageError):
