@@ -3,12 +3,13 @@
 from datetime import datetime
 
 from django import template
+from django.urls import reverse
 from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 from django.utils.timesince import timesince
 
-from registry.models import User
+from registry.models import User, Version
 from registry.notifications.links import absolute_url
 from registry.web.display.painter import Painter
 
@@ -63,6 +64,22 @@ def words(name: str) -> str:
 def badge(name: str) -> SafeString:
     """A state, an outcome or a level: one word and one colour everywhere."""
     return format_html('<span class="badge {}">{}</span>', name, words(name))
+
+
+@register.filter
+def address(version: Version) -> str:
+    """Its URL, or its package."""
+    endpoint = version.endpoint
+    parts = (endpoint.get(key) for key in ("registryType", "identifier", "version"))
+    return endpoint.get("url") or " ".join(filter(None, parts))
+
+
+@register.simple_tag(takes_context=True)
+def nav_link(context: template.Context, route: str, title: str) -> str:
+    """Marked on that page, and on the pages below it."""
+    href, here = reverse(route), context["request"].path
+    is_current = here == href or here.startswith(f"{href}/")
+    return format_html('<a href="{}"{}>{}</a>', href, SafeString(' aria-current="page"' * is_current), title)
 
 
 @register.simple_tag

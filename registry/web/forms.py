@@ -1,5 +1,6 @@
 """Forms only carry what was typed. `registry.lifecycle` judges it."""
 
+import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, ClassVar
@@ -14,6 +15,11 @@ from registry.errors import Refusal
 def typed(text: str) -> str:
     """Browsers send a text area's line breaks as CRLF."""
     return text.replace("\r\n", "\n").strip()
+
+
+def field_key(name: str) -> str:
+    """Stands for outside text, such as a tool's name, in a field's name or value."""
+    return hashlib.sha256(name.encode(errors="surrogatepass")).hexdigest()[:24]
 
 
 class Paragraph(forms.CharField):

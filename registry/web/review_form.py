@@ -1,19 +1,17 @@
 """The approval form: what carries over, what was typed, and the terms that it comes to."""
 
-import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from django.http import QueryDict
 
-from registry.lifecycle import review
+from registry.lifecycle import reported, review
 from registry.lifecycle.approval import Terms
-from registry.lifecycle.policy import ToolTerms
-from registry.models import Label, ToolPolicy, Version, Waiver
+from registry.lifecycle.policy import ToolTerms, tool_names
+from registry.models import Access, Label, ToolPolicy, Version
+from registry.web import waivers
 from registry.web.access import number
-from registry.web.forms import typed
-from scanning.jsonvalue import JsonObject
-from scanning.lint import LEVELS
+from registry.web.forms import field_key, typed
 from scanning.text import visible
 
 
@@ -27,33 +25,30 @@ class Question:
 
 
 @dataclass(frozen=True)
-class FindingRow:
-    finding: JsonObject
-    waiver: Waiver | None
-    reason: str
-    error: str | None
-
-
-@dataclass(frozen=True)
 class ToolControls:
     key: str
     access: str
     labels: list[str]
     offered: str  # the values that carried over, to tell later whether the reviewer touched them
+    is_on: bool  # an approval lets agents call it
 
 
 def terms(version: Version, data: QueryDict) -> Terms:
     """Tools and findings that the latest reading lacks are left out: its digest then refuses the form."""
-    tools = version.reading.descriptor.parsed.tools if version.reading else []
-    keys = {tool.name: _tool_key(tool.name) for tool in tools if tool.name is not None}
-    reasons = {f["id"]: typed(data.get(f"waivers.{f['id']}", "")) for f in review.findings(version)}
+    accept = data.getlist("accept") if "reports_shown" in data else None
+    items = reported.chosen_items(version, accept)
+    names = tool_names([version.reading.descriptor.parsed] if version.reading else [])
+    names += [item.name for item in items if item.kind == "tools" and item.name]
+    keys = {name: field_key(name) for name in names}
+    findings = [*review.findings(version), *(finding for item in items for finding in item.findings)]
     return Terms(
         digest=data.get("digest", ""),
         risk_tier=data.get("riskTier", ""),
         vetting={key: typed(data.get(f"vetting.{key}", "")) for key in review.VETTING_QUESTIONS},
-        waivers={finding_id: reason for finding_id, reason in reasons.items() if reason},
+        waivers=waivers.reasons(findings, data, review.standing_waivers(version)),
         tools={name: _chosen(data, key) for name, key in keys.items() if f"access.{key}" in data},
         reason=typed(data.get("reason", "")),
+        accept=accept,
         decisions_seen=number(data.get("decisions_seen")),
     )
 
@@ -66,7 +61,9 @@ class ReviewForm:
         self.waiting = review.waiting_approval(version)
         self.carried = self.waiting or review.previous_approval(version)
         self._policies = review.standing_policies(version)
-        self._waivers = review.standing_waivers(version)
+        self.reported = reported.reported_items(version) if version.approval else []
+        reasons = self.waiting.waivers if self.waiting else {}
+        self.waivers = waivers.WaiverFields(review.standing_waivers(version), reasons, data, errors)
         self.offered_tier = self.carried.risk_tier if self.carried else ""
         chosen = data.get("riskTier")
         self.tier = self.offered_tier if chosen in (None, data.get("offered_tier")) else chosen
@@ -79,17 +76,15 @@ class ReviewForm:
             for key, text in review.VETTING_QUESTIONS.items()
         ]
 
-    def findings(self, findings: list[JsonObject]) -> list[FindingRow]:
-        """One row for each id, those that need a waiver first."""
-        reasons = self.waiting.waivers if self.waiting else {}
-        rows = [
-            FindingRow(finding, self._waivers.get(id_), *self._field(f"waivers.{id_}", reasons.get(id_, "")))
-            for id_, finding in {finding["id"]: finding for finding in findings}.items()
-        ]
-        return sorted(rows, key=lambda row: (row.waiver is not None, LEVELS.index(row.finding["level"])))
+    def accepts(self, item: reported.ReportedItem) -> bool:
+        if "reports_shown" in self._data:
+            return item.hash in self._data.getlist("accept")
+        if self.waiting:
+            return self.waiting.accepted is not None and item.pin in self.waiting.accepted.parsed.pins
+        return item.reporter is None
 
     def controls(self, name: str) -> ToolControls:
-        key, policy = _tool_key(name), self._policies.get(name, _NEW_TOOL)
+        key, policy = field_key(name), self._policies.get(name, _NEW_TOOL)
         values: ToolTerms = {"access": policy.access, "labels": policy.labels}
         if self.waiting:
             values |= self.waiting.tools.get(name, {})
@@ -99,18 +94,14 @@ class ReviewForm:
             chosen = _chosen(self._data, key)
             if _summary(chosen) != self._data.get(f"offered.{key}"):
                 values = chosen
-        return ToolControls(key, values["access"], values["labels"], offered)
+        is_on = policy.pk is not None and policy.access != Access.DENY
+        return ToolControls(key, values["access"], values["labels"], offered, is_on)
 
     def _field(self, name: str, carried: str) -> tuple[str, str | None]:
         return self._data.get(name, visible(carried, keep_lines=True)), self.errors.get(name)
 
 
 _NEW_TOOL = ToolPolicy()
-
-
-def _tool_key(name: str) -> str:
-    """Stands for a tool's name in a field's name, and stays the same when tools move."""
-    return hashlib.sha256(name.encode()).hexdigest()[:24]
 
 
 def _chosen(data: QueryDict, key: str) -> ToolTerms:

@@ -30,6 +30,9 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
     def is_open_for_signup(self, request: HttpRequest) -> bool:
         return False
 
+    def set_password(self, user: User, password: str) -> None:
+        accounts.set_password(user, password)
+
     def add_message(
         self, request: HttpRequest, level: int, message_template: str = "", *args: Any, **options: Any
     ) -> None:
@@ -90,8 +93,7 @@ def welcome(request: HttpRequest, user_id: int, token: str) -> HttpResponse:
         return _hiding_address(error_page(request, 404, detail))
     form = PasswordForm(posted(request))
     if form.accepts_password_of(user):
-        user.set_password(form.cleaned_data["password"])
-        user.save(update_fields=["password"])
+        accounts.set_password(user, form.cleaned_data["password"])
         return _enter(request, user)
     return _hiding_address(render_form(request, "web/welcome.html", form, invited=user))
 

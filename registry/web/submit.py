@@ -167,6 +167,7 @@ def _submit(actor: Actor, document: JsonObject) -> submission.Submitted:
     is_new_team = actor.is_admin and not Team.objects.filter(name__iexact=team).exists()
     with transaction.atomic() if is_new_team else nullcontext():
         if is_new_team:
+            accounts.create_team(actor, team)
             user = person(actor)
             accounts.update_user(actor, user, teams=[*user.teams.values_list("name", flat=True), team])
         return submission.submit(actor, document)
@@ -183,7 +184,7 @@ def _may_hold_secret(url: str) -> bool:
 
 def _next_version(earlier: Version) -> dict[str, str]:
     return {
-        "url": earlier.endpoint["url"],
+        "url": earlier.endpoint.get("url", ""),
         "name": earlier.server.name,
         "version": re.sub(r"\d+(?=\D*$)", lambda digits: str(int(digits[0]) + 1), earlier.label),
         "team": earlier.server.team.name,

@@ -1,4 +1,4 @@
-"""API tokens: a person's own, and for admins the gateways'."""
+"""A person's own API tokens, and revoking any token."""
 
 from django import forms
 from django.contrib import messages
@@ -14,7 +14,7 @@ from registry.web.forms import Form, posted, render_form
 
 
 class TokenForm(Form):
-    name = forms.CharField(help_text="What will use it, such as laptop or edge-eu.")
+    name = forms.CharField(help_text="What will use it, such as laptop or ci.")
 
 
 @page
@@ -22,15 +22,10 @@ def tokens(request: HttpRequest, actor: Actor) -> HttpResponse:
     form, secret = TokenForm(posted(request)), None
     if form.is_valid():
         with form.showing_refusals():
-            if request.POST.get("kind") == "gateway":
-                secret = accounts.create_gateway_token(actor, form.cleaned_data["name"])
-            else:
-                secret = accounts.create_person_token(actor, person(actor), form.cleaned_data["name"])
+            secret = accounts.create_person_token(actor, person(actor), form.cleaned_data["name"])
             form = TokenForm()
-    live = Token.objects.filter(revoked_at=None).order_by("-pk")
-    gateways = live.filter(user=None) if actor.is_admin else None
-    own = live.filter(user=actor.user)
-    return render_form(request, "web/tokens.html", form, secret=secret, own=own, gateways=gateways)
+    own = Token.objects.filter(revoked_at=None, user=actor.user).order_by("-pk")
+    return render_form(request, "web/tokens.html", form, secret=secret, own=own)
 
 
 @require_POST
@@ -39,4 +34,4 @@ def revoke(request: HttpRequest, actor: Actor, token_id: int) -> HttpResponse:
     token = get_object_or_404(Token, pk=token_id)
     accounts.revoke_token(actor, token)
     messages.success(request, f"The token {token.prefix}… no longer works.")
-    return redirect("tokens")
+    return redirect("gateways" if token.is_gateway else "tokens")

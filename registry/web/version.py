@@ -1,16 +1,16 @@
 """A version's page, which is also its review. It is all one form, so no button loses what was typed."""
 
 from django.contrib import messages
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 from django.utils import timezone
 from django_htmx.http import HttpResponseClientRedirect
 
 from registry import permissions
 from registry.errors import Conflict, Forbidden, Invalid, Refusal
-from registry.lifecycle import approval, review, submission, suspension
+from registry.lifecycle import approval, policy, review, submission, suspension
 from registry.lifecycle.readings import linted_document
-from registry.models import Access, Label, Reading, RiskTier, State, Version
+from registry.models import Access, Label, Reading, RiskTier, Source, State, ToolPolicy, Version
 from registry.models.evidence import ANSWERED_OUTCOMES
 from registry.models.servers import PINNED_STATES, RETIRED_STATES
 from registry.permissions import Actor
@@ -19,9 +19,10 @@ from registry.web.access import is_htmx, page
 from registry.web.display import cards
 from registry.web.display.marks import Marks
 from registry.web.display.painter import Painter
-from registry.web.forms import typed
+from registry.web.forms import field_key, typed
 from registry.web.measured import measured
 from registry.web.readings import other_texts
+from registry.web.reports import reports
 
 _WAYS_OUT = {"reject": suspension.reject, "withdraw": suspension.withdraw, "suspend": suspension.suspend}
 _OTHER_TEXTS = 5
@@ -32,19 +33,23 @@ _UNREAD = "unread"
 @page
 def version_page(request: HttpRequest, actor: Actor, name: str, label: str) -> HttpResponse:
     version, refusal = Version.objects.named(name, label), None
-    action = request.POST.get("do")
+    data: QueryDict = request.POST
+    action = data.get("do")
     if request.method == "POST" and action != "refresh":
         try:
-            return _act(request, actor, version, action)
+            if "switch_off" not in data:
+                return _act(request, actor, version, action)
+            data = _switch_off(request, actor, version)
         except Refusal as error:
-            version, refusal = Version.objects.named(name, label), error
+            refusal = error
+        version = Version.objects.named(name, label)
     if is_htmx(request):
         return _status(request, version, request.POST.get("stamp", ""))
 
     errors = refusal.fields if refusal else {}
     if action in _WAYS_OUT:
         errors = {f"{action}_{key}": message for key, message in errors.items()}
-    form = review_form.ReviewForm(version, request.POST, errors)
+    form = review_form.ReviewForm(version, data, errors)
     allowed = permissions.allowed_actions(actor, version)
     events = permissions.visible_events(actor).filter(server=version.server.name, version=version.label)
     context = {
@@ -94,11 +99,27 @@ def _act(request: HttpRequest, actor: Actor, version: Version, action: str | Non
     return redirect(version)
 
 
+def _switch_off(request: HttpRequest, actor: Actor, version: Version) -> QueryDict:
+    """Returns what was typed, without that tool's old access."""
+    key, data = request.POST["switch_off"], request.POST.copy()
+    names = ToolPolicy.objects.filter(version__server=version.server_id).values_list("tool", flat=True)
+    name = next((name for name in names if field_key(name) == key), None)
+    if name is None:
+        raise Invalid("This server has no such approved tool. Reload the page.")
+    policy.set_tool_policy(actor, version.server, {name: {"access": Access.DENY}})
+    messages.success(request, f"The tool {name[:100]} is switched off in every version and every profile.")
+    data.pop(f"access.{key}", None)
+    return data
+
+
 def _status(request: HttpRequest, version: Version, stamp: str) -> HttpResponse:
     """Text is never swapped under a reader: a page that shows some is only told that it is out of date."""
     context = _status_context(version)
     if stamp != context["stamp"] and stamp.startswith(_UNREAD):
         return HttpResponseClientRedirect(version.get_absolute_url())
+    if request.GET.get("told") == context["stamp"]:
+        return HttpResponse(status=204)
+    context["opened_at"] = stamp
     context["is_stale"] = stamp != context["stamp"]
     context["has_new_text"] = not stamp.startswith(f"{version.reading_id}-")
     return render(request, "web/version/status.html", context)
@@ -135,17 +156,23 @@ def _review_context(version: Version, reading: Reading, form: review_form.Review
     for name, card in {card.name: card for card in reversed(tools)}.items():
         if name is not None:
             card.controls = form.controls(name)
-    anchors = {f["id"]: card.anchor for section in sections for card in section.cards for f in card.findings}
+    compared = comparison.against_approved(version, reading, marks)
+    reported = reports(form, reading.descriptor.parsed, painter)
+    form.waivers.place(compared.diff.cards if compared and compared.diff else [])
+    form.waivers.place(card for section in sections for card in section.cards)
+    form.waivers.place(report.card for report in reported)
     others, unstable = other_texts(version), reading.unstable_against
     return {
         "reading": reading,
         "sections": sections,
         "painter": painter,
-        "findings": [(row, anchors.get(row.finding["id"])) for row in form.findings(findings)],
-        "comparison": comparison.against_approved(version, reading, marks),
+        "findings": form.waivers.groups(findings),
+        "comparison": compared,
+        "reports": reported,
         "unstable": comparison.between(unstable, reading) if unstable else None,
         "other_texts": others[:_OTHER_TEXTS],
         "other_count": others.count(),
+        "changed_back": others.exclude(source=Source.GATEWAY).exists(),
         "questions": form.questions(measured(version, reading, findings)),
         "needs_two": review.is_high_tier(version),
         "rivals": review.rivals(version),

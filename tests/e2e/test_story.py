@@ -48,7 +48,7 @@ def test_a_rug_pull_is_caught_told_and_reviewed(deployment, smtp):
         expect(reviewer.locator("#state")).to_have_text("approved")
 
         # A gateway pulls it.
-        admin.get_by_role("link", name="Tokens", exact=True).click()
+        admin.get_by_role("link", name="Gateways", exact=True).click()
         admin.get_by_label("Name").fill("edge")
         press(admin, "Create gateway token")
         gateway = deployment.api(admin.locator("#shown-once").inner_text())

@@ -24,11 +24,12 @@ function addToAnswer(button) {
 document.addEventListener("click", ({ target }) => {
   if (target.matches("[data-copy]")) copy(target);
   if (target.matches("[data-answer]")) addToAnswer(target);
-  if (!target.closest(".menu")) document.querySelector(".menu[open]")?.removeAttribute("open");
+  for (const menu of document.querySelectorAll(".menu[open]")) menu.open = menu.contains(target);
 });
 
 document.addEventListener("input", ({ target }) => {
   if (target.closest("[data-keep]")) hasUnsentText = true;
+  if (target.dataset.selects) document.getElementById(target.dataset.selects).checked = true;
   if (target.closest(".card")) document.getElementById("decision").open = true; // where it is saved
 });
 

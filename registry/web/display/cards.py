@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from django.utils.safestring import SafeString
 
+from registry.models import Waiver
 from registry.web.display.marks import Marks
 from registry.web.display.painter import Painter
 from scanning.jsonvalue import Json, JsonObject
@@ -19,6 +20,16 @@ TITLES = {
 _TABLE_HEAD = "<thead><tr><th>Parameter</th><th>Type</th><th>Description</th></tr></thead>"
 
 
+@dataclass(frozen=True)
+class FindingRow:
+    finding: JsonObject
+    waiver: Waiver | None = None
+    field: str | None = None  # the name of the field that waives it here
+    reason: str = ""
+    error: str | None = None
+    count: int = 1  # of the findings that the field waives
+
+
 @dataclass
 class Card:
     anchor: str
@@ -27,6 +38,10 @@ class Card:
     body: SafeString
     findings: list[JsonObject]
     controls: object = None  # a tool's access and labels
+    rows: list[FindingRow] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.rows = [FindingRow(finding) for finding in self.findings]
 
 
 @dataclass

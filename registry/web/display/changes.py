@@ -8,7 +8,6 @@ from registry.web.display import cards
 from registry.web.display.marks import NO_MARKS, Marks
 from registry.web.display.painter import Painter
 from scanning.diff import Change, FieldChange, summarize, word_diff
-from scanning.jsonvalue import JsonObject
 from scanning.paths import format_path
 
 _NOUNS = {"tools": "Tool", "prompts": "Prompt", "resourceTemplates": "Resource template"}
@@ -19,14 +18,12 @@ _CHARACTERS_PER_UNIT = 20
 _LONGEST_STEP = 200
 
 
-@dataclass(frozen=True)
-class ChangeCard:
-    noun: str
-    name: str | None
+@dataclass(kw_only=True)
+class ChangeCard(cards.Card):
+    """Its heading is the kind of item, and its body is empty if there was no room for it."""
+
     verb: str
-    anchor: str | None  # of the item in the full text
-    body: SafeString | None
-    findings: list[JsonObject]
+    in_full: str | None  # the anchor of the item in the full text
 
 
 @dataclass(frozen=True)
@@ -43,6 +40,10 @@ def lay_out(changes: list[Change], marks: Marks = NO_MARKS, *, names_only: bool 
     return Diff("too large to compare field by field" if names_only else summarize(changes), shown)
 
 
+def noun(kind: str) -> str:
+    return _NOUNS.get(kind, "Instructions")
+
+
 def _cost(change: Change) -> int:
     texts = (side for f in change.fields for side in (f.before, f.after) if isinstance(side, str))
     return len(change.fields) * _FIELD_COST + sum(map(len, texts)) // _CHARACTERS_PER_UNIT
@@ -53,15 +54,17 @@ def _card(change: Change, marks: Marks, painter: Painter) -> ChangeCard:
     if change.index is not None:
         marks = marks.at(change.index)
     if not painter.afford(_cost(change)):
-        body = None
+        body = SafeString("")
     elif change.kind == "instructions" or change.change == "changed":
         body = SafeString("".join(_field(field, painter) for field in change.fields))
     else:
         item = change.before if change.change == "removed" else change.after
         body = cards.card(change.kind, change.index or 0, item, marks, painter).body
     anchor = None if change.change == "removed" else cards.anchor(change.kind, change.index)
-    noun = _NOUNS.get(change.kind, "Instructions")
-    return ChangeCard(noun, change.name, change.change, anchor, body, cards.distinct(marks))
+    own_anchor, found = f"changed-{anchor}" if anchor else "", cards.distinct(marks)
+    return ChangeCard(
+        own_anchor, change.name, noun(change.kind), body, found, verb=change.change, in_full=anchor
+    )
 
 
 def _field(field: FieldChange, painter: Painter) -> str:

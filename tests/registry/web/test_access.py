@@ -49,7 +49,7 @@ def test_every_page_needs_a_login(paths):
 def test_each_role_gets_its_pages_with_strict_headers(world, paths, role, refused):
     client = client_of(getattr(world, role))
     for path in paths:
-        if path.startswith("/accounts/") or path.endswith(("/link", "/revoke")):
+        if path.startswith("/accounts/") or path.endswith(("/link", "/revoke", "/step")):
             continue
         response = client.get(path)
         assert (response.status_code in (403, 404)) == any(word in path for word in refused), path
@@ -65,8 +65,9 @@ def test_an_outsider_changes_nothing_by_posting_to_every_page(world, paths):
     body = {**ANSWERS, "reason": "x", "reject_reason": "x", "suspend_reason": "x", "withdraw_reason": "x"}
     body |= {"header_name": "X-Key", "header_value": "v", "name": "edge", "kind": "gateway"}
     body |= {"username": "eve", "email": "eve@example.com", "role": "admin"}
+    paths.remove("/tokens")  # where anyone makes their own
     for path in paths:
-        for action in ("approve", "reject", "suspend", "withdraw", "unknown"):
+        for action in ("approve", "reject", "suspend", "withdraw", "remove", "delete", "unknown"):
             assert client.post(path, {**body, "do": action}).status_code < 500, path
     assert Event.objects.count() == events
 
