@@ -75,7 +75,7 @@ class Calls:
             return screened.result
         finally:
             if record:
-                self._log(json.dumps(record))
+                self._log(json.dumps(record | {"server": self._roster.server_of(name)}))
 
     def _loggable(self, text: str) -> str:
         return self._redactor.redact(text)[:_MAX_LOGGED_NAME]
@@ -89,12 +89,13 @@ class Calls:
         record: JsonObject,
     ) -> Screened:
         offer = await self._roster.find(kind, name)
-        record["server"] = offer.upstream.entry.name
         if kind == "tools":
             self._schemas.check(offer.item, arguments)
         check_for_secrets(arguments, self._redactor)
-        self._spend(offer.upstream.entry.name)
-        if why := self._why_confirm(offer):
+        why = self._why_confirm(offer)
+        if not (why and self._confirmations.is_answer(context)):  # which was counted when it was asked
+            self._spend(offer.upstream.entry.name)
+        if why:
             await self._confirmations.require(context, offer, arguments, why)
             record["reason"] = "confirmed"
             offer = await self._find_again(offer)
@@ -176,6 +177,9 @@ class Calls:
             if refusal.code == "result_withheld":
                 self._seen.add("untrusted_content")
             raise
+        except Exception as error:  # its text may quote the result
+            reason = f"The call ran, but screening failed with {type(error).__name__}. Please report this."
+            raise Refusal("result_withheld", reason) from None
 
 
 def _conforming(result: JsonObject, context: ServerRequestContext[Any, Any]) -> JsonObject:

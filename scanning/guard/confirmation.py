@@ -31,6 +31,9 @@ class Confirmations:
     def __init__(self) -> None:
         self._open: dict[str, str] = {}  # questions, by the state that their answer must bring back
 
+    def is_answer(self, context: ServerRequestContext[Any, Any]) -> bool:
+        return (context.params or {}).get("requestState") in self._open
+
     async def require(
         self, context: ServerRequestContext[Any, Any], offer: Offer, arguments: JsonObject, why: str
     ) -> None:

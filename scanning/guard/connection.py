@@ -73,10 +73,6 @@ class Connection:
                 self._channels.reverse()
 
     @property
-    def is_open(self) -> bool:
-        return self._session is not None
-
-    @property
     def transport(self) -> str | None:
         return self._session.channel.transport if self._session else None
 
@@ -115,6 +111,8 @@ class Connection:
             async with asyncio.timeout(_CLOSE_SECONDS):
                 for channel in self._channels:
                     channel.on_change = lambda: None
+                    if channel.transport != "streamable-http":  # where each reply has a stream of its own
+                        channel.abandon()
                     await channel.close()
 
     def _on_stray(self, reply: Message) -> None:

@@ -103,6 +103,10 @@ class Roster:
             raise Refusal("withdrawn", f"{self._departed[prefix]} was suspended, or has left the profile.")
         raise Refusal("not_in_profile", "This profile offers nothing of that name. Use a name from the list.")
 
+    def server_of(self, name: str) -> str | None:
+        prefix = name.partition(SEPARATOR)[0]
+        return self._upstreams[prefix].entry.name if prefix in self._upstreams else self._departed.get(prefix)
+
     def _upstream(self, prefix: str) -> Upstream | None:
         self._follow()
         return self._upstreams.get(prefix)

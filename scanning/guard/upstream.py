@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from dataclasses import dataclass, field
 
 from scanning.client import CatalogClient, CatalogError, Entry, RegistryUnavailableError
@@ -17,7 +17,7 @@ from scanning.guard.settings import Inputs, Settings
 from scanning.guard.targets import credential_advice, remote_target
 from scanning.jsonvalue import Json, JsonObject
 from scanning.outbound.client import GuardedClient
-from scanning.probe.faults import Fault, Rejected, SessionLost
+from scanning.probe.faults import Fault, Final, Rejected, SessionLost
 from scanning.probe.records import Command, ProbeResult, Remote
 
 logger = logging.getLogger(__name__)
@@ -26,7 +26,7 @@ _FIRST_RECHECK_SECONDS = 3.0  # covers a change between the first reading and th
 _RECHECK_SECONDS = 60.0
 _BETWEEN_READINGS_SECONDS = 0.1
 _RETRY_SECONDS = (0.5, 30.0)
-_SAME_CONNECTION = ("version", "remote", "package", "digest", "acceptedDigest")
+_SAME_CONNECTION = ("version", "remote", "package", "recipe", "digest", "acceptedDigest")
 
 
 @dataclass(frozen=True)
@@ -66,6 +66,7 @@ class Upstream:
         self._connection: Connection | None = None
         self._stale = asyncio.Event()
         self._is_withdrawn = False
+        self._calls_under_way = 0
         self.task = asyncio.create_task(self._run())
 
     @property
@@ -94,14 +95,17 @@ class Upstream:
         if (connection := self._connection) is None:
             raise Fault("The connection has ended.")
         transport = connection.transport
+        self._calls_under_way += 1
         try:
             reply = await connection.request(method, params, headers)
         except Fault as fault:
-            if not isinstance(fault, Rejected):
+            if not isinstance(fault, Rejected | Final):
                 self._look_again()
             if isinstance(fault, SessionLost) and transport != "streamable-http":
                 raise Fault(str(fault)) from None  # the stream may have ended after the call was taken
             raise
+        finally:
+            self._calls_under_way -= 1
         if reply.flaw:
             raise Refusal("result_invalid", f"The server's result was not passed on: {reply.flaw}.")
         return reply.result or {}
@@ -116,7 +120,8 @@ class Upstream:
         pause = shortest
         while not self._is_withdrawn:
             try:
-                await self._serve()
+                async with self._target() as target:
+                    await self._serve(target)
             except ScanningError as error:
                 self._unavailable(str(error))
             except Exception as error:  # its text may quote a secret or the server
@@ -127,9 +132,9 @@ class Upstream:
                 await asyncio.sleep(pause)
                 pause = min(2 * pause, longest)
 
-    async def _serve(self) -> None:
+    async def _serve(self, target: Remote | Command) -> None:
         """One connection. If it worked and then fails, the offers stand until the next one has been tried."""
-        connection = self._connection = Connection(await self._target(), self._around.http, self._look_again)
+        connection = self._connection = Connection(target, self._around.http, self._look_again)
         self._stale.clear()
         try:
             result, patience = await connection.read(), _FIRST_RECHECK_SECONDS
@@ -144,22 +149,31 @@ class Upstream:
                 self.settled.set()  # lets waiting calls through, so that endless notices starve none
                 if self._stale.is_set():
                     self.settled.clear()
-                await asyncio.sleep(_BETWEEN_READINGS_SECONDS)
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(patience):
-                        await self._stale.wait()
-                self._stale.clear()
+                await self._until_worth_reading(patience)
                 result, patience = await connection.read(), _RECHECK_SECONDS
             self._withdraw()
             await asyncio.gather(connection.close(), self._report(result.descriptor))
         finally:
             await connection.close()
 
-    async def _target(self) -> Remote | Command:
-        inputs = self._around.settings.inputs.get(self.entry.name, Inputs())
+    async def _until_worth_reading(self, patience: float) -> None:
+        await asyncio.sleep(_BETWEEN_READINGS_SECONDS)
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(patience):
+                    await self._stale.wait()
+            # A server that does one thing at a time would seem dead during a long call.
+            if self._stale.is_set() or not self._calls_under_way:
+                return self._stale.clear()
+
+    def _target(self) -> AbstractAsyncContextManager[Remote | Command]:
+        settings = self._around.settings
+        inputs = settings.inputs.get(self.entry.name, Inputs())
         if "remote" in self.entry.json:
-            return remote_target(self.entry.name, self.entry.json["remote"], inputs)
-        raise ScanningError("Local packages are not supported.")
+            return nullcontext(remote_target(self.entry.name, self.entry.json["remote"], inputs))
+        from scanning.guard.packages import package_command  # slow to import, and many profiles have none
+
+        return package_command(self.entry, inputs, self._around.client, settings)
 
     def _is_mismatch(self, result: ProbeResult) -> bool:
         """Even in part of a list, so that drift can't hide behind an error."""

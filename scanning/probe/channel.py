@@ -68,6 +68,10 @@ class Channel(ABC):
         """Receive notices until their stream ends. Return False at once if they have no stream apart."""
         return False
 
+    def abandon(self) -> None:
+        """Fail the requests that still wait."""
+        self._break(Fault("The connection was closed before the reply. The call may have run."))
+
     def renew_allowance(self) -> None:
         """The limits on messages are sized for one probe, so a lasting connection renews them."""
         self._received = self._refused = 0

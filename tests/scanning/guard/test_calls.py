@@ -41,6 +41,7 @@ def test_refusals_come_in_order_reach_no_server_and_are_logged(stack, registry, 
     allowed = {"tool": "docs__read", "server": "com.example/docs", "decision": "allowed"}
     assert agent.log[6].items() >= allowed.items()
     assert agent.log[6]["who"]
+    assert agent.log[0]["server"] == "com.example/docs"
     assert GITHUB_TOKEN not in agent.stderr
     assert TOKEN not in agent.stderr
 
@@ -51,7 +52,7 @@ def test_a_person_confirms_sensitive_and_tainted_calls(stack, registry, guard, e
     labels = {"inbox": "private_data", "web": "untrusted_content", "post": "outbound"}
     policy = {name: {"labels": [label]} for name, label in labels.items()} | {"pay": {"access": "sensitive"}}
     registry.publish(server.approved(policy=policy))
-    with guard(era=era, answer="accept") as agent:
+    with guard("--rate-limit", 9, era=era, answer="accept") as agent:
         assert (agent.client.protocol_version == MODERN) == (era == "auto")
         long = "to Bob " * 500 + "\u202eend"
         server.script["tools/call"] = says("Done")
