@@ -49,7 +49,8 @@ def _validator(schema: JsonObject) -> Any:
 
     dialect = validators.validator_for(schema, default=Draft202012Validator)
     # An empty registry, because the default one fetches a remote $ref.
-    return validators.extend(dialect, {"pattern": pattern})(schema, registry=referencing.Registry())
+    extended = validators.extend(dialect, {"pattern": pattern})  # type: ignore[no-untyped-call]
+    return extended(schema, registry=referencing.Registry())
 
 
 def check_for_secrets(arguments: JsonObject, redactor: Redactor) -> None:

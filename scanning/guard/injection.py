@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from scanning.lint import Finding, lint
+from scanning.lint import Finding, lint_text
 from scanning.text import spelled_by
 
 _PIECE = 8_000  # lint caps its findings for one text, so a flood of harmless ones must not use them up
@@ -66,10 +66,6 @@ class Suspicion(NamedTuple):
     excerpt: str
 
 
-def _lint_text(text: str) -> list[Finding]:
-    return lint({"instructions": text})
-
-
 def find_injection(text: str) -> list[Suspicion]:
     text = _COLOUR.sub("", text)
     starts = range(0, max(len(text) - _OVERLAP, 1), _PIECE - _OVERLAP)
@@ -77,7 +73,7 @@ def find_injection(text: str) -> list[Suspicion]:
 
 
 def _suspicions(text: str) -> Iterator[Suspicion]:
-    findings = [each for each in _lint_text(text) if each.level != "info"]
+    findings = [each for each in lint_text(text) if each.level != "info"]
     for finding in findings:
         if (withholds := _weigh(finding, text)) is not None:
             yield Suspicion(finding.rule, withholds, finding.match)
@@ -101,7 +97,7 @@ def _weigh(finding: Finding, text: str) -> bool | None:
         return sum(map(str.isalpha, spelled)) >= _SHORTEST_PAYLOAD or None
     if rule in _NOT_WORDING:
         return None
-    words = " ".join((getattr(finding, "decoded", None) or finding.match).split())
+    words = " ".join((finding.decoded or finding.match).split())
     if rule in _MARKUP:  # unlike XML's <system>GitHub</system>, an order is a sentence
         is_order = rule == "instruction-markup" and _PROSE.search(words[:80].partition("</")[0])
         return True if is_order and not words.startswith("[inst]") else None
