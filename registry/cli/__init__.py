@@ -19,6 +19,8 @@ _MODULES = {
     "sandbox": "sandbox",
     "export": "export",
     "import": "importing",
+    "audit": "audit",
+    "check": "check",
     "probe": "probe",
     "hash": "files",
     "lint": "files",

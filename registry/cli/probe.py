@@ -11,26 +11,35 @@ from collections.abc import Sequence
 import click
 
 from registry.cli import BadInput
+from registry.cli.remote import Registry, registry_option, version_path
 from scanning.errors import ScanningError
+from scanning.jsonvalue import JsonObject
 from scanning.limits import CHECK_TIMEOUT_SECONDS
 from scanning.outbound import OutboundPolicy, Url, check_header
 from scanning.probe.records import Command, ProbeResult, Remote
+from scanning.secrets import Secrets, is_secret_name
+from scanning.text import visible
 
-_HAS_SEPARATOR = "pinledger.has_separator"
+HAS_SEPARATOR = "pinledger.has_separator"
+_NOT_SECRET = ("PWD",)
 _MAX_TIMEOUT_SECONDS = 3600
+
+header_option = click.option(
+    "--header", "-H", "headers", multiple=True, metavar="'NAME: VALUE'", help="Send this header."
+)
 
 
 class TargetCommand(click.Command):
     """Notes whether `--` was typed, which click drops, so that a mistyped URL is never run as a program."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        ctx.meta[_HAS_SEPARATOR] = "--" in args
+        ctx.meta[HAS_SEPARATOR] = "--" in args
         return super().parse_args(ctx, args)
 
 
 def parse_target(words: Sequence[str], headers: Sequence[str] = ()) -> Remote | Command:
     """The URL, or the command after `--`, that a `TargetCommand` was given. Raises BadInput."""
-    if words and click.get_current_context().meta.get(_HAS_SEPARATOR) and "://" not in words[0]:
+    if words and click.get_current_context().meta.get(HAS_SEPARATOR) and "://" not in words[0]:
         if headers:
             raise BadInput("--header is for a URL. Give a command its secrets in the environment.")
         if shutil.which(words[0]) is None:
@@ -87,16 +96,34 @@ def read_target(target: Remote | Command, timeout: float = CHECK_TIMEOUT_SECONDS
 
 @click.command("probe", cls=TargetCommand)
 @click.argument("words", nargs=-1, metavar="URL | -- COMMAND...")
-@click.option("--header", "-H", "headers", multiple=True, metavar="'NAME: VALUE'", help="Send this header.")
+@header_option
 @click.option(
     "--timeout", default=CHECK_TIMEOUT_SECONDS, show_default=True, help="Seconds for the whole read."
 )
 @click.option("--format", type=click.Choice(["json"]), expose_value=False, help="The output is always JSON.")
-def probe_command(words: tuple[str, ...], headers: tuple[str, ...], timeout: float) -> None:
+@click.option(
+    "--submit", nargs=2, metavar="NAME VERSION", help="Also upload the descriptor for this version."
+)
+@registry_option
+@click.option("--team", help="The owner of a new server.")
+@click.option("--url", help="The URL of a new version, if it isn't the one that is read.")
+def probe_command(
+    words: tuple[str, ...],
+    headers: tuple[str, ...],
+    timeout: float,
+    submit: tuple[str, str] | None,
+    registry: str | None,
+    team: str | None,
+    url: str | None,
+) -> None:
     """Print what an MCP server tells a model, with its digest."""
+    if not submit and (registry or team or url):
+        raise BadInput("--registry, --team and --url go with --submit NAME VERSION.")
     if not 0 < timeout <= _MAX_TIMEOUT_SECONDS:
         raise BadInput(f"--timeout must be more than 0 and at most {_MAX_TIMEOUT_SECONDS} seconds.")
-    result = read_target(parse_target(words, headers), timeout)
+    target = parse_target(words, headers)
+    remote = Registry(registry, _own_trust_store()) if submit else None
+    result = read_target(target, timeout)
     if result.failure:
         raise click.ClickException(result.failure.detail)
     assert result.descriptor and result.dialect
@@ -108,3 +135,54 @@ def probe_command(words: tuple[str, ...], headers: tuple[str, ...], timeout: flo
         **result.context,
     }
     click.echo(json.dumps(document, indent=2))
+    if remote and submit:
+        _refuse_echo(target, document)
+        path, body = version_path(*submit), {"descriptor": document}
+        if remote.find(path):
+            version = remote.call(f"{path}/descriptor", body)
+        else:
+            naming = {"name": submit[0], "version": submit[1], "team": team}
+            version = remote.call(
+                "/servers", {**naming, **_endpoint(target, url, result.dialect.transport), **body}
+            )
+        outcome = visible("Uploaded. {name} {version} is {state}.".format_map(version))
+        if version["state"] == "suspended":
+            raise click.ClickException(outcome)
+        click.echo(outcome, err=True)
+
+
+def _refuse_echo(target: Remote | Command, document: JsonObject) -> None:
+    """The registry doesn't know this user's secrets, so it could not mask them."""
+    from scanning.remote import BadRemoteError, split_remote
+
+    if isinstance(target, Remote):
+        headers = [{"name": name, "value": value} for name, value in target.headers.items()]
+        try:
+            secrets = split_remote({"url": target.url, "headers": headers})[1]
+        except BadRemoteError as error:
+            raise BadInput(str(error)) from None
+    else:
+        named = (
+            pair for pair in os.environ.items() if is_secret_name(pair[0]) and pair[0] not in _NOT_SECRET
+        )
+        secrets = Secrets(variables=dict(named))
+    if secrets.mask(document) != document:
+        raise click.ClickException("The descriptor echoes one of your secrets, so it was not uploaded.")
+
+
+def _endpoint(target: Remote | Command, url: str | None, transport: str) -> JsonObject:
+    """What a new version pins, without this user's secrets."""
+    from scanning.importers.launchers import launched
+    from scanning.importers.redaction import client_remote
+
+    try:
+        if isinstance(target, Remote):
+            return {"remotes": [client_remote(url or target.url, transport, target.headers, {})]}
+        if url:
+            return {"remotes": [client_remote(url, None, {}, {})]}
+        entry = launched("", target.argv[0], target.argv[1:], {})
+    except ScanningError as error:
+        raise BadInput(str(error)) from None
+    if entry.command:
+        raise BadInput("A local program can't be pinned. Give a new version's --url, or run it as a package.")
+    return {"remotes": [entry.remote]} if entry.remote else {"packages": [entry.package]}

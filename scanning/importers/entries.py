@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from scanning.errors import ScanningError
-from scanning.importers.identity import coordinates, identity
+from scanning.importers.identity import coordinates, identities
 from scanning.jsonvalue import JsonObject
 from scanning.remote.inputs import substitute
 
@@ -35,7 +35,7 @@ class Entry:
     def key(self) -> str:
         """Equal for two entries that reach the same endpoint."""
         endpoint = self.remote or self.package
-        return identity(endpoint) if endpoint else f"command {self.name.casefold()} {self.command}"
+        return identities(endpoint)[0] if endpoint else f"command {self.name.casefold()} {self.command}"
 
     @property
     def needs_credential(self) -> bool:

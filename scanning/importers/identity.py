@@ -40,13 +40,6 @@ def coordinates(package: JsonObject) -> tuple[str, str, str | None]:
     return registry, name, version or exact_version(registry, package.get("version", ""))
 
 
-def family(package: JsonObject) -> str:
-    """Equal for all versions of a package, however its name is spelled."""
-    return re.sub(
-        r"^oci:(?:(?:index\.|registry-1\.)?docker\.io/)?(?:library/)?", "oci:", package_key(package)
-    )
-
-
 def argument_words(package: JsonObject) -> list[str]:
     """The program, if one is named, and its arguments, with `{}` for each value that a user fills in."""
     words: list[str] = []
@@ -63,18 +56,29 @@ def argument_words(package: JsonObject) -> list[str]:
     return words
 
 
-def identity(endpoint: JsonObject) -> str:
-    """Of a remote or a package. What a secret's placeholder is called makes no difference."""
+def version_labels(package: JsonObject) -> list[str]:
+    """Its version, then the looser ones that it also answers to: an image's tag, and `*` for none."""
+    registry, _, version = coordinates(package)
+    looser = None
+    if version and registry == "oci":
+        looser = split_image(package["identifier"].partition("@")[0])[1]
+    elif version and registry == "pypi":
+        looser = version.removesuffix(".0")  # ==2.10 installs 2.10.0
+    return list(dict.fromkeys(filter(None, (version, looser, "*"))))
+
+
+def place(endpoint: JsonObject) -> str:
+    """A remote's URL or a package's name. What a secret's placeholder is called makes no difference."""
     if "url" in endpoint:
         return PLACEHOLDER.sub("{}", endpoint_key(endpoint["url"]))
-    return identities(endpoint)[0]
+    return re.sub(
+        r"^oci:(?:(?:index\.|registry-1\.)?docker\.io/)?(?:library/)?", "oci:", package_key(endpoint)
+    )
 
 
 def identities(endpoint: JsonObject) -> list[str]:
-    """Its own identity, then the looser ones that it also answers to: its tag, and no version at all."""
+    """What makes it this endpoint and no other, then the same for each of its looser versions."""
     if "url" in endpoint:
-        return [identity(endpoint)]
-    registry, _, version = coordinates(endpoint)
-    tag = split_image(endpoint["identifier"].partition("@")[0])[1] if registry == "oci" else None
-    name, words = family(endpoint), json.dumps(argument_words(endpoint))
-    return [f"{name} {label} {words}" for label in dict.fromkeys(filter(None, (version, tag, "*")))]
+        return [place(endpoint)]
+    name, words = place(endpoint), json.dumps(argument_words(endpoint))
+    return [f"{name} {label} {words}" for label in version_labels(endpoint)]

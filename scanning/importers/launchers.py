@@ -88,7 +88,7 @@ def launched(name: str, command: str, arguments: Sequence[str], environment: Map
         elif package and tool not in _INTERPRETERS:
             return Entry(name, package=_described(package, variables))
         else:
-            return Entry(name, command=_public_program(words[0]))
+            return Entry(name, command=public_program(words[0]))
     raise UnusableError("Its command doesn't end in a program to run.")
 
 
@@ -114,7 +114,8 @@ def with_version(package: JsonObject, version: str) -> JsonObject:
     return {**package, "identifier": image + suffix}
 
 
-def _public_program(executable: str) -> str:
+def public_program(executable: str) -> str:
+    executable = executable.partition("=")[0]
     is_bare = not re.search(r"[\\/]", executable)
     return MASK if is_bare and looks_like_secret(executable) else public_name(executable)
 
@@ -135,7 +136,7 @@ def _described(package: _Package, environment: Mapping[str, str]) -> JsonObject:
 
 
 def _choice_of_program(package: _Package) -> list[JsonObject]:
-    program = _public_program(package.program) or package.name
+    program = public_program(package.program) or package.name
     if program == package.name and not package.extras:
         return []
     flag = "--package" if package.registry == "npm" else "--from"

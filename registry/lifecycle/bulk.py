@@ -1,0 +1,94 @@
+"""Approving many clean submissions with one set of answers."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from django.db import transaction
+
+from registry import permissions
+from registry.errors import Conflict, Forbidden, Invalid, Refusal
+from registry.lifecycle import approval, review
+from registry.models import Ledger, RiskTier, State, Version
+from registry.permissions import Actor
+
+MAX_SELECTION = 500
+
+# Each claims only what is true of every version that can be selected.
+SHARED_ANSWERS = {
+    "origin": "Accepted as submitted by its owning team. Its publisher was not looked into separately.",
+    "integrity": "As the registry recorded it for this version. Its source was not looked into separately.",
+    "content": "Approved with others in one step. Lint found no block and no warning in this digest.",
+    "pinning": "The approval records this version and the descriptor's digest.",
+    "privilege": "It gets the credentials that its entry declares. Its tools take the suggested labels.",
+    "removal": "A change or the kill switch takes it out of the catalog at once.",
+}
+
+
+@dataclass(frozen=True)
+class Choice:
+    name: str
+    version: str
+    digest: str  # the one that the reviewer was shown
+
+
+@dataclass
+class Decided:
+    approved: list[Choice] = field(default_factory=list)
+    waiting: list[Choice] = field(default_factory=list)  # for a second person
+    refused: list[tuple[Choice, str]] = field(default_factory=list)
+
+
+def candidates(actor: Actor) -> Iterator[Version]:
+    """The submissions that this reviewer could approve together."""
+    if not actor.is_reviewer:
+        return
+    versions = Version.objects.with_details().filter(state=State.SUBMITTED, reading__complete=True)
+    for version in versions.order_by("server__name", "pk").iterator():
+        if not actor.owns(version) and _is_clean(version):
+            yield version
+
+
+def approve_all(
+    actor: Actor, choices: Sequence[Choice], risk_tier: str, vetting: Mapping[str, str]
+) -> Decided:
+    """Each choice is a decision of its own: one that is refused holds up no other."""
+    permissions.require_reviewer(actor, "approve servers")
+    problems = {
+        f"vetting.{key}": f'Answer the vetting question "{key}".'
+        for key in review.VETTING_QUESTIONS
+        if not vetting.get(key, "").strip()
+    }
+    if risk_tier not in RiskTier.values:
+        problems["riskTier"] = "Choose a risk tier: low, medium or high."
+    if not 0 < len(choices) <= MAX_SELECTION:
+        problems["versions"] = f"Select from 1 to {MAX_SELECTION} versions."
+    Invalid.unless_empty(problems)
+
+    decided = Decided()
+    for choice in dict.fromkeys(choices):
+        try:
+            with transaction.atomic():
+                Ledger.lock()  # so that no finding arrives between the look and the approval
+                version = _eligible(actor, choice)
+                made = approval.approve(actor, version, approval.Terms(choice.digest, risk_tier, vetting))
+        except Refusal as refusal:
+            decided.refused.append((choice, str(refusal)))
+        else:
+            is_waiting = made.in_force_at is None
+            (decided.waiting if is_waiting else decided.approved).append(choice)
+    return decided
+
+
+def _eligible(actor: Actor, choice: Choice) -> Version:
+    version = Version.objects.named(choice.name, choice.version)
+    if actor.owns(version):
+        raise Forbidden("Nobody approves their own. Ask another reviewer.")
+    if version.state != State.SUBMITTED:
+        raise Conflict(f"It is {version.state}, and only new submissions are approved together.")
+    if not _is_clean(version):
+        raise Conflict("It has a block or a warning, so it needs a review of its own.")
+    return version
+
+
+def _is_clean(version: Version) -> bool:
+    return all(finding["level"] == "info" for finding in review.findings(version))
