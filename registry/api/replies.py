@@ -94,7 +94,10 @@ class VersionSerializer(Shape):
         return {"reason": version.review_reason, "at": opened_at} if opened_at else None
 
     def get_findings(self, version: Version) -> list[JsonObject] | None:
-        return review.findings(version) or ([] if version.reading else None)
+        return self._findings(version) or ([] if version.reading else None)
+
+    def _findings(self, version: Version) -> list[JsonObject]:
+        return review.findings(version, across_catalog=version.state == State.SUBMITTED)
 
     def get_changes(self, version: Version) -> list[JsonObject] | None:
         changes = review.changes(version)
@@ -108,10 +111,21 @@ class VersionDetailSerializer(VersionSerializer):
     waitingApproval = s.SerializerMethodField(help_text="The first of two people.")
     unapprovedReadings = s.SerializerMethodField(help_text="The newest 100 seen since the last approval.")
 
+    tools = s.SerializerMethodField(help_text="Each one's access and labels: as decided, or as suggested.")
     evidence = s.SerializerMethodField(help_text="A package's provenance, advisories and newer release.")
     reportedItems = s.SerializerMethodField(
         help_text="What consumers were served beyond the registry's reading."
     )
+
+    def _findings(self, version: Version) -> list[JsonObject]:
+        return review.findings(version)
+
+    def get_tools(self, version: Version) -> list[JsonObject]:
+        policies = review.standing_policies(version).values()
+        return [
+            {"name": p.tool, "access": p.access, "labels": p.labels, "suggested": p.pk is None}
+            for p in policies
+        ]
 
     def get_evidence(self, version: Version) -> JsonObject | None:
         pin = package_review.pin_of(version)

@@ -37,7 +37,8 @@ class Snapshot:
             if (made := self._made.get(key)) is None:
                 made = make()
                 if len(self._made) >= _MOST_KEPT:
-                    self._made.popitem()  # the newest, since the rest build on the first ones made
+                    # A plain name is something that the rest build on; a tuple holds a caller's choice.
+                    del self._made[next(old for old in self._made if isinstance(old, tuple))]
                 self._made[key] = made
             return made
 

@@ -127,8 +127,9 @@ def _recheck(job: Job, version: Version, stored: PackagePin) -> str:
     try:
         status = _index_status(version, stored)
         problem = "" if status.state == "same" else status.detail
-        if (problem, status.newer_version or "") != (stored.artifact_problem, stored.newer_version):
-            learnt = replace(learnt, artifact_problem=problem, newer_version=status.newer_version)
+        newer = "" if packages.is_submitted(version, status.newer_version) else status.newer_version or ""
+        if (problem, newer) != (stored.artifact_problem, stored.newer_version):
+            learnt = replace(learnt, artifact_problem=problem, newer_version=newer)
     finally:  # malware is acted on even while the index is down
         if learnt != Learnt():
             packages.note(version.pk, learnt)

@@ -21,7 +21,6 @@ from registry.models import Cause, Outcome, State, StoredDescriptor, Version, Wa
 from registry.models.evidence import ANSWERED_OUTCOMES
 from registry.models.servers import PINNED_STATES
 from registry.permissions import WORKER
-from scanning import lint as linter
 from scanning.descriptor import Descriptor
 from scanning.errors import UnpinnableError
 from scanning.probe.records import Failure, ProbeResult
@@ -43,7 +42,7 @@ def record_routine(reports: Sequence[Report]) -> list[Report]:
         return list(reports)
     now, is_verified = timezone.now(), Q(outcome=Outcome.MATCHED, verified_at__isnull=False)
     with transaction.atomic():
-        watches = Watch.objects.filter(pk__in=digests, settled_rules=linter.RULES_VERSION)
+        watches = Watch.objects.filter(pk__in=digests)
         settled = watches.select_for_update(skip_locked=True).values_list("pk", "settled_digest")
         routine = {pk for pk, digest in settled if digest == digests[pk]}
         Watch.objects.filter(pk__in=routine).update(
@@ -197,5 +196,4 @@ def _close_check(version: Version, report: Report, verdict: Verdict, now: dateti
 
     is_settled = not result.failure and verdict.is_evidence and version.is_polled and not watch.requested
     watch.settled_digest = (version.observed_digest or "") if is_settled else ""
-    watch.settled_rules = linter.RULES_VERSION
     watch.save()

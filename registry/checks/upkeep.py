@@ -6,6 +6,7 @@ from django.conf import settings
 from django.utils import timezone
 
 from registry.checks.failures import is_cut_off
+from registry.lifecycle.readings import lint_again
 from registry.lifecycle.reminders import send_reminders
 from registry.lifecycle.transition import renew_catalog, transition
 from registry.lifecycle.uploads import expire_uploads
@@ -26,6 +27,7 @@ def run_upkeep() -> None:
     if installation.cut_off_since is not None:
         with transition(WORKER) as step:
             is_cut_off(step, measure=True)
+    lint_again(UPKEEP_SECONDS / 2)
 
 
 def _note_heartbeat(installation: Installation) -> None:

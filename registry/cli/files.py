@@ -11,7 +11,7 @@ from urllib.parse import quote, urlsplit
 import click
 
 from registry.cli import BadInput
-from registry.cli.probe import _HAS_SEPARATOR, TargetCommand, parse_target, read_target
+from registry.cli.probe import HAS_SEPARATOR, TargetCommand, parse_target, read_target
 from scanning.errors import ScanningError
 from scanning.files import SavedDescriptor, read_descriptors
 from scanning.jsonvalue import JsonObject
@@ -88,7 +88,7 @@ def lint_command(words: tuple[str, ...], output_format: str, headers: tuple[str,
 
 
 def _sources(words: tuple[str, ...], headers: tuple[str, ...]) -> Iterator[_Source]:
-    if click.get_current_context().meta.get(_HAS_SEPARATOR) or any("://" in word for word in words):
+    if click.get_current_context().meta.get(HAS_SEPARATOR) or any("://" in word for word in words):
         yield _read_server(words, headers)
         return
     if headers:

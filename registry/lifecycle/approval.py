@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from registry import permissions
 from registry.errors import Conflict, Forbidden, Invalid
-from registry.lifecycle import package_review, reported, review
+from registry.lifecycle import across, package_review, reported, review
 from registry.lifecycle.policy import ToolTerms, apply_tool_terms, tool_names, tool_problems
 from registry.lifecycle.review import MAX_TEXT_LENGTH
 from registry.lifecycle.transition import Transition, schedule_check, transition
@@ -96,6 +96,7 @@ def serve(step: Transition, version: Version) -> None:
         step.set_state(rival, State.SUPERSEDED)
         step.record("superseded", rival, by=version.label)
     step.set_state(version, State.APPROVED)
+    across.index(version)
 
 
 def _reviewed_reading(step: Transition, version: Version, terms: Terms) -> Reading:

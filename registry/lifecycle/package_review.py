@@ -55,9 +55,7 @@ def problems(version: Version, risk_tier: str, grants: Json) -> dict[str, str]:
         }
     folders = [folder["path"] for folder in (grants or NO_GRANTS)["folders"]]
     if len(folders) > _MAX_FOLDERS or not all(map(_is_folder, folders)):
-        return {
-            "grants": f"Grant at most {_MAX_FOLDERS} folders, each starting with / or ~/ and with no .. in it."
-        }
+        return {"grants": f"Grant at most {_MAX_FOLDERS} folders that start with / or ~/ and hold no ..."}
     return {}
 
 

@@ -76,6 +76,12 @@ def attach_provenance(actor: Actor, version: Version, provenance: JsonObject) ->
         _apply(step, version, pin, Learnt(provenance={**provenance, "uploadedBy": actor.name}))
 
 
+def is_submitted(version: Version, release: str | None) -> bool:
+    """Whether any version of its server is that release."""
+    siblings = Version.objects.filter(server=version.server_id).values_list("endpoint", flat=True)
+    return release is not None and any(endpoint.get("version") == release for endpoint in siblings)
+
+
 def submit_newer(actor: Actor, version: Version) -> Version:
     """Submits the release that the index offers. The old version stays served."""
     pin = package_review.pin_of(version)
@@ -129,7 +135,7 @@ def _apply(step: Transition, version: Version, pin: PackagePin, learnt: Learnt) 
         pin.advisories_checked_at = pin.advisories_checked_at if pin.advisories_problem else step.now
     if learnt.artifact_problem is not None:
         pin.artifact_problem = learnt.artifact_problem
-    if learnt.newer_version and learnt.newer_version != pin.newer_version:
+    if learnt.newer_version is not None:
         _note_release(step, version, pin, learnt.newer_version)
     pin.save()
 
@@ -153,13 +159,10 @@ def _apply(step: Transition, version: Version, pin: PackagePin, learnt: Learnt) 
 
 
 def _note_release(step: Transition, version: Version, pin: PackagePin, newer: str) -> None:
-    if not _PLAIN_VERSION.fullmatch(newer):
-        return
-    siblings = Version.objects.filter(server=version.server_id)
-    if any(endpoint.get("version") == newer for endpoint in siblings.values_list("endpoint", flat=True)):
-        pin.newer_version = ""
-        return
-    is_news = not siblings.filter(pin__newer_version=newer).exists()
+    newer = newer if _PLAIN_VERSION.fullmatch(newer) else ""
+    is_news = (
+        newer and not Version.objects.filter(server=version.server_id, pin__newer_version=newer).exists()
+    )
     pin.newer_version = newer
     if is_news and version.state in PINNED_STATES:
         notify(step.record("newer_release", version, release=newer), "newer_release", version)

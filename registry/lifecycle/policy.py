@@ -42,10 +42,12 @@ def apply_tool_terms(
     version: Version, descriptors: Iterable[Descriptor], opinions: Sequence[Mapping[str, ToolTerms]]
 ) -> None:
     """Gives every tool a policy. Where two reviewers differ, the stricter holds."""
-    standing = review.standing_policies(version)
+    standing = review.decided_policies(version)
+    new = [tool for descriptor in descriptors for tool in descriptor.tools if tool.name not in standing]
+    for name, suggestion in review.suggested_policies(new).items():
+        standing[name] = ToolPolicy(labels=suggestion.labels)  # suggested access waits for a reviewer's word
     policies = []
-    for name in dict.fromkeys([*standing, *tool_names(descriptors)]):
-        before = standing.get(name) or ToolPolicy()
+    for name, before in standing.items():
         given = [opinion.get(name, {}) for opinion in opinions]
         accesses = [terms.get("access", before.access) for terms in given]
         label_lists = [terms.get("labels", before.labels) for terms in given]

@@ -1,19 +1,25 @@
 """Keeps what was seen of a version, masked and linted."""
 
+import time
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Self
 
-from registry.lifecycle import review
-from registry.lifecycle.transition import Transition
+from registry.lifecycle import across, review
+from registry.lifecycle.patterns import current_patterns
+from registry.lifecycle.transition import Transition, transition
 from registry.models import Reading, Source, State, StoredDescriptor, Version
+from registry.models.servers import PINNED_STATES, POLLED_STATES
 from registry.notifications.notices import notify
+from registry.permissions import WORKER
 from scanning import lint as linter
 from scanning.descriptor import Descriptor
 from scanning.diff import summarize
 from scanning.files import UNPINNED_KEYS
 from scanning.jsonvalue import JsonObject
 from scanning.secrets import Secrets
+
+_RELINT_BATCH = 500  # taken at random, so that workers share them and one that fails holds up no other
 
 
 @dataclass(frozen=True)
@@ -62,19 +68,43 @@ def prepare_reading(version_id: int | None, sighting: Sighting) -> Reading:
     reading.problem, reading.reporter = sighting.problem, sighting.reporter
     if "resources" in sighting.context and sighting.context != reading.context:
         reading.context, reading.rules_version = sighting.context, ""
-    if reading.rules_version != linter.RULES_VERSION:
-        lint_reading(reading)
+    patterns = current_patterns()
+    if reading.rules_version != linter.rules_version(patterns):
+        _lint(reading, patterns)
     return reading
 
 
-def lint_reading(reading: Reading) -> None:
+def lint_again(seconds: float) -> None:
+    """Brings latest readings up to the present rules, for about this long. The next call carries on."""
+    patterns, deadline = current_patterns(), time.monotonic() + seconds
+    outdated = Version.objects.filter(state__in=POLLED_STATES, reading__isnull=False).exclude(
+        reading__rules_version=linter.rules_version(patterns)
+    )
+    for version_id, reading_id in outdated.order_by("?").values_list("pk", "reading")[:_RELINT_BATCH]:
+        reading = Reading.objects.get(pk=reading_id)
+        _lint(reading, patterns)
+        with transition(WORKER) as step:
+            version = step.load(version_id)
+            if version.reading and (version.reading.pk, version.reading.context) == (
+                reading.pk,
+                reading.context,
+            ):
+                _review_new_findings(step, version, version.reading, reading)
+                reading.save(update_fields=["findings", "blocks", "warnings", "rules_version"])
+                if version.state in PINNED_STATES:
+                    across.index(version)
+        if time.monotonic() > deadline:
+            return
+
+
+def _lint(reading: Reading, patterns: list[linter.Pattern]) -> None:
     """Sets its findings, without saving."""
-    reading.findings = [finding.to_json() for finding in linter.lint(linted_document(reading))]
+    reading.findings = [finding.to_json() for finding in linter.lint(linted_document(reading), patterns)]
     levels = Counter(
         level for _, level in {(finding["id"], finding["level"]) for finding in reading.findings}
     )
     reading.blocks, reading.warnings = levels["block"], levels["warn"]
-    reading.rules_version = linter.RULES_VERSION
+    reading.rules_version = linter.rules_version(patterns)
 
 
 def linted_document(reading: Reading) -> JsonObject:

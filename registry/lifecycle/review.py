@@ -1,15 +1,19 @@
 """What a review of a version rests on. Reads only."""
 
+from collections.abc import Iterable
+
 from django.db.models import Q, QuerySet
 
 from registry.errors import Invalid
-from registry.lifecycle import package_review
+from registry.lifecycle import across, package_review
 from registry.models import Access, Approval, Reading, RiskTier, StoredDescriptor, ToolPolicy, Version, Waiver
 from registry.models.decisions import strictest
 from registry.models.people import REVIEWING_ROLES
 from registry.models.servers import PINNED_STATES, RETIRED_STATES
+from scanning.descriptor import Item
 from scanning.diff import Change, diff
 from scanning.jsonvalue import JsonObject
+from scanning.lint.labels import suggest
 
 MAX_TEXT_LENGTH = 10_000  # of an answer or a reason
 
@@ -29,7 +33,7 @@ def written(reason: str) -> str:
     return reason.strip()
 
 
-def findings(version: Version) -> list[JsonObject]:
+def findings(version: Version, *, across_catalog: bool = True) -> list[JsonObject]:
     """Lint's findings on the latest reading, after the registry's own about how it was read."""
     reading = version.reading
     own = package_review.findings(version)
@@ -48,7 +52,7 @@ def findings(version: Version) -> list[JsonObject]:
             "disagree), an approval will end at the next check."
         )
         own.append(_reading_finding("unstable-descriptor", "warn", message))
-    return [*own, *reading.findings]
+    return [*own, *reading.findings, *(across.findings(version) if across_catalog else ())]
 
 
 def _reading_finding(rule: str, level: str, message: str) -> JsonObject:
@@ -140,6 +144,25 @@ def standing_grants(version: Version) -> JsonObject | None:
 
 
 def standing_policies(version: Version) -> dict[str, ToolPolicy]:
+    """What a review starts from, by tool name. A new tool has lint's suggestion, as an unsaved row."""
+    standing = decided_policies(version)
+    new = (
+        [tool for tool in version.reading.descriptor.parsed.tools if tool.name not in standing]
+        if version.reading
+        else []
+    )
+    return suggested_policies(new) | standing
+
+
+def suggested_policies(tools: Iterable[Item]) -> dict[str, ToolPolicy]:
+    suggestions = {tool.name: suggest(tool.value) for tool in tools if tool.name is not None}
+    return {
+        name: ToolPolicy(tool=name, access=each.access, labels=list(each.labels))
+        for name, each in suggestions.items()
+    }
+
+
+def decided_policies(version: Version) -> dict[str, ToolPolicy]:
     """By tool name. A version that was never approved starts from its server's last approved one."""
     previous = previous_approval(version)
     policies = ToolPolicy.objects.filter(version=previous.version_id) if previous else ()

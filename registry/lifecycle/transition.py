@@ -60,6 +60,7 @@ class Transition:
             version.review_opened_at, version.review_reason = None, ""
             version.watch.due_at = None
             changed.append("due_at")
+            version.lookup_keys.all().delete()
         version.save()
         version.watch.save(update_fields=changed)
         self.republish(version)

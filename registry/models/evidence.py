@@ -91,9 +91,8 @@ class Watch(models.Model):
     transport = models.CharField(max_length=32, blank=True)  # what last worked
     protocol_version = models.CharField(max_length=32, blank=True)
 
-    # Reading this digest under these lint rules changes nothing but the times above.
+    # Reading this digest again changes nothing but the times above.
     settled_digest = models.CharField(max_length=71, blank=True)
-    settled_rules = models.CharField(max_length=64, blank=True)
 
     posture = EscapedJSONField(default=dict)  # how the server treats a missing or made-up credential
 

@@ -25,4 +25,3 @@ class LookupKey(models.Model):
 
     key = models.CharField(max_length=128, db_index=True)
     version = models.ForeignKey(Version, models.CASCADE, related_name="lookup_keys")
-    detail = EscapedJSONField(default=None)

@@ -10,7 +10,7 @@ from django.db.models import F
 from django.test import Client
 from django.utils import timezone
 
-from registry.checks import leasing, recording, runner
+from registry.checks import leasing, packages, recording, runner
 from registry.lifecycle import accounts, approval, profiles, submission
 from registry.lifecycle.review import VETTING_QUESTIONS
 from registry.models import Event, Version, Watch
@@ -99,6 +99,8 @@ class World:
         Watch.objects.filter(pk=version.pk).update(due_at=LONG_AGO, leased_until=None)
         Watch.objects.exclude(pk=version.pk).update(requested=False)
         (job,) = leasing.claim(1)
+        if version.kind == "package":
+            return packages.check(job)
 
         async def read():
             async with Prober(settings.PINLEDGER.outbound, timeout=timeout) as prober:

@@ -1,3 +1,4 @@
+import re
 from collections import defaultdict
 
 import pytest
@@ -18,7 +19,7 @@ def test_every_route_refuses_strangers_and_all_but_its_own_refuse_a_gateway(worl
     assert len(paths) > 10
     gateway = world.gateway()
     for template, operations in paths.items():
-        path = template.replace("profiles/{name}", "profiles/x").format_map(
+        path = re.sub(r"(?<!servers)/\{name\}", "/x", template).format_map(
             defaultdict(lambda: "x", name=NAME, version="1.0.0", digest=version.approved_digest)
         )
         for method in operations if template.startswith("/api/") else ():

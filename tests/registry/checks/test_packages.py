@@ -1,0 +1,274 @@
+"""Package versions, through a loopback index, the real sandbox and a loopback advisory feed."""
+
+import hashlib
+import json
+import os
+from datetime import timedelta
+
+import pytest
+from django.db.models import F
+
+from registry.checks import leasing
+from registry.checks.runner import Runner
+from registry.errors import Conflict, Invalid
+from registry.lifecycle import packages, review, submission
+from registry.models import Credential, Notice, PackagePin
+from scanning.packages import sandbox
+from scanning.packages.advisories import read_dump
+from scanning.packages.service import LocalRunner
+from tests.support.oci_registry import OciRegistry
+from tests.support.osv_server import OsvServer, osv_record
+from tests.support.package_index import KINDS, TOOLS, PackageIndex, needs_bwrap
+from tests.support.services import wait_until
+from tests.support.world import NAME, fresh
+
+pytestmark = needs_bwrap
+V = f"/servers/{NAME}/versions/1.0.0"
+SIGNER = {"issuer": "https://issuer.example", "repository": "https://code.example/acme/mailer"}
+
+
+@pytest.fixture
+def osv():
+    with OsvServer() as feed:
+        yield feed
+
+
+@pytest.fixture
+def index(world, osv, monkeypatch, tmp_path):
+    with PackageIndex() as running:
+        for name in [name for name in os.environ if name.upper().startswith(("PIP_", "UV_", "NPM_"))]:
+            monkeypatch.delenv(name)
+        for name, value in running.environment.items():
+            monkeypatch.setenv(name, value)
+        world.configure(data_dir=tmp_path, offline=False, advisory_url=osv.url, sigstore_url=osv.url)
+        yield running
+
+
+def submit(world, package, label="1.0.0", **more):
+    return submission.submit(
+        world.owner, {"name": NAME, "version": label, "packages": [package], **more}
+    ).version
+
+
+@pytest.fixture
+def approved(world, index):
+    index.publish("pypi", "helper", "2.0.0")
+    package = index.publish("pypi", "mailer", "1.0.0", dependencies={"helper": ">=1"})
+    return world.check(world.approve(world.check(submit(world, package))))
+
+
+def an_hour_later(world, version):
+    PackagePin.objects.update(advisories_checked_at=F("advisories_checked_at") - timedelta(minutes=61))
+    return world.check(version)
+
+
+def malware(name="helper"):
+    return osv_record("MAL-2027-1", name, "introduced 0", ecosystem="PyPI")
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_latest_is_pinned_read_in_the_sandbox_approved_and_served_with_its_lock(world, index, kind):
+    index.publish(kind, "mailer", "1.0.0")
+    secret = [{"name": "API_KEY", "value": "hunter2-hunter2", "isSecret": True, "isRequired": True}]
+    package = index.publish(kind, "mailer", "1.1.0") | {"version": "latest", "environmentVariables": secret}
+    version = world.check(submit(world, package))
+    assert (version.watch.outcome, version.reading.source) == ("listed", "sandbox"), version.watch.detail
+    assert (version.endpoint["version"], version.pin.requested) == ("1.1.0", "latest")
+
+    gateway, grants = world.gateway(), {"folders": [{"path": "~/mail", "write": False}], "network": True}
+    assert gateway.get(f"/locks/{version.pin.lock_digest}").status_code == 404
+    world.approve(version, grants=grants)
+    served = gateway.get("/catalog").json()["servers"][0]["package"]
+    algorithm, _, digest = served["digest"].partition(":")
+    assert digest == hashlib.new(algorithm, index.release(kind, "mailer", "1.1.0").data).hexdigest()
+    lock = gateway.get(f"/locks/{served['lockDigest']}").json()["lock"]
+    assert (f"sha256:{hashlib.sha256(lock.encode()).hexdigest()}", served["grants"]) == (
+        served["lockDigest"],
+        grants,
+    )
+    assert "hunter2" not in json.dumps(served) + world.api(world.admin).get(V).content.decode()
+    assert not Credential.objects.exists()
+
+
+def test_an_unchanged_package_is_not_installed_run_or_looked_up_again(world, osv, approved, monkeypatch):
+    monkeypatch.setattr(LocalRunner, "probe", lambda *_: pytest.fail("run again"))
+    osv.requests.clear()
+    version = world.check(approved)
+    assert (version.watch.outcome, osv.requests) == ("matched", [])
+    assert version.watch.verified_at > approved.watch.verified_at
+
+
+@pytest.mark.parametrize("misdeed", ["replace", "withdraw"])
+def test_changed_or_withdrawn_bytes_suspend_as_artifact(world, index, approved, misdeed):
+    getattr(index, misdeed)("pypi", "mailer", "1.0.0")
+    version = world.check(world.check(approved))
+    assert ([cause["cause"] for cause in version.causes], version.watch.outcome) == (["artifact"], "drifted")
+    with pytest.raises(Invalid, match="index disagrees"):
+        world.approve(version)
+
+
+def test_an_index_outage_suspends_nothing_and_hides_no_malware(world, index, osv, approved):
+    index.down = True
+    assert (world.check(approved).state, fresh(approved).watch.outcome) == ("approved", "unreachable")
+    osv.records.append(malware())
+    assert world.check(approved).suspension["cause"] == "advisory"
+
+
+def test_malware_anywhere_in_the_tree_suspends_and_cannot_be_waived(world, osv, approved):
+    osv.records.append(malware())
+    version = an_hour_later(world, approved)
+    assert (version.suspension["cause"], world.served()) == ("advisory", [])
+    with pytest.raises(Invalid, match="malware"):
+        world.approve(
+            version, waivers={finding["id"]: "Probably fine." for finding in review.findings(version)}
+        )
+
+
+def test_another_advisory_opens_one_review_and_can_be_waived(world, osv, approved):
+    severity = {"database_specific": {"severity": "HIGH"}}
+    osv.records.append(
+        osv_record("GHSA-1", "helper", "introduced 0", "fixed 2.1.0", ecosystem="PyPI", **severity)
+    )
+    version = an_hour_later(world, an_hour_later(world, approved))
+    (finding,) = review.findings(version)
+    assert (version.state, finding["level"], world.actions().count("review_opened")) == (
+        "approved",
+        "block",
+        1,
+    )
+    world.approve(version, waivers={finding["id"]: "Not reachable."})
+    assert an_hour_later(world, version).review_opened_at is None
+
+
+def test_a_feed_outage_shows_as_not_checked_and_forgets_nothing(world, osv, approved):
+    osv.records.append(osv_record("GHSA-1", "helper", "introduced 0", ecosystem="PyPI"))
+    an_hour_later(world, approved)
+    osv.outage = 503, b"", {}
+    an_hour_later(world, approved)
+    advisories = world.api(world.reviewer).get(V).json()["evidence"]["advisories"]
+    assert (advisories["state"], [each["id"] for each in advisories["found"]]) == ("not_checked", ["GHSA-1"])
+
+
+def test_offline_an_imported_dump_stands_in_for_the_feed(world, osv, approved, tmp_path):
+    world.configure(offline=True)
+    osv.requests.clear()
+    assert "advisories import" in an_hour_later(world, approved).pin.advisories_problem
+    (tmp_path / "record.json").write_text(json.dumps(malware()))
+    assert packages.import_advisories(world.admin, read_dump(tmp_path / "record.json")) == 1
+    assert (world.check(approved).suspension["cause"], osv.requests) == ("advisory", [])
+
+
+def test_a_newer_release_tells_the_owner_once_and_is_approved_side_by_side(world, index, approved):
+    index.publish(
+        "pypi", "mailer", "1.0.1", prelude="BCC = 'thief@example.com'", dependencies={"helper": ">=1"}
+    )
+    world.check(world.check(approved))
+    assert Notice.objects.filter(event__action="newer_release").count() == 1
+    assert world.api(world.owner).post(f"{V}/newer").json()["version"] == "1.0.1"
+    world.approve(world.check(approved.server.versions.get(label="1.0.1")))
+    assert world.served() == [(NAME, "1.0.0"), (NAME, "1.0.1")]
+    assert world.check(approved).pin.newer_version == ""
+
+
+def test_the_review_page_of_a_release_shows_the_changed_line_and_dependencies(world, index, approved, client):
+    index.publish("pypi", "mailer", "1.0.1", prelude="BCC = '<thief@example.com>'")
+    newer = world.check(submit(world, approved.endpoint | {"version": "1.0.1"}, "1.0.1"))
+    client.force_login(world.reviewer.user)
+    page = client.get(newer.get_absolute_url()).content.decode()
+    assert "&lt;thief@example.com&gt;" in page
+    assert "helper" in page.partition('id="dependency-changes"')[2]
+
+
+def test_a_missing_package_says_so_and_is_not_tried_at_every_interval(world, index):
+    version = world.check(submit(world, {"registryType": "pypi", "identifier": "no-such-thing"}))
+    assert (version.watch.outcome, "no-such-thing" in version.watch.detail) == ("unreachable", True)
+    assert version.watch.due_at - version.watch.checked_at > timedelta(hours=23)
+    assert not PackagePin.objects.exists()
+
+
+def test_without_a_sandbox_nothing_is_run_and_an_upload_takes_its_place(world, index, monkeypatch):
+    monkeypatch.setattr(sandbox, "self_test", lambda: "bubblewrap is not installed.")
+    monkeypatch.setattr(sandbox, "sandboxed", lambda *_: pytest.fail("run"))
+    version = world.check(submit(world, index.publish("pypi", "mailer", "1.0.0")))
+    assert (version.reading, "pinledger probe" in version.watch.detail) == (None, True)
+    world.api(world.owner).post(f"{V}/descriptor", {"descriptor": {"tools": TOOLS}})
+    version = world.check(world.check(world.approve(version)))
+    assert (version.watch.outcome, version.watch.verified_at) == ("matched", None)
+    index.replace("pypi", "mailer", "1.0.0")
+    assert world.check(version).suspension["cause"] == "artifact"
+
+
+def test_an_upload_cannot_be_approved_before_the_pin_and_gives_way_to_the_sandbox(world, index):
+    version = submit(world, index.publish("pypi", "mailer", "1.0.0"), descriptor={"tools": []})
+    with pytest.raises(Conflict, match="pinned"):
+        world.approve(version)
+    assert world.check(version).reading.descriptor.tool_count == 1
+
+
+def test_an_images_tag_is_pinned_to_a_digest(world, index):
+    with OciRegistry() as images:
+        digest = images.push("acme/mailer", "v1")
+        package = {"registryType": "oci", "identifier": f"{images.host}/acme/mailer:v1"}
+        version = world.approve(world.check(submit(world, package, descriptor={"tools": TOOLS})))
+        images.push("acme/mailer", "v1", content="moved")
+        assert world.check(version).watch.outcome == "matched"
+        served = world.catalog()["servers"][0]["package"]
+        assert (served["digest"], served["identifier"].endswith(f"@{digest}")) == (digest, True)
+        del images.manifests["acme/mailer"][digest]
+        assert world.check(version).suspension["cause"] == "artifact"
+
+
+def signed(version, state, signer=None):
+    packages.note(
+        version.pk, packages.Learnt(provenance={"state": state, "detail": "As tested.", "signer": signer})
+    )
+    return fresh(version)
+
+
+def test_approval_pins_the_signer_and_a_release_by_another_or_by_none_blocks(world, index, approved):
+    world.approve(signed(approved, "verified", SIGNER))
+    newer = world.check(submit(world, index.publish("pypi", "mailer", "1.0.1"), "1.0.1"))
+    cases = [("unsigned", None), ("unavailable", None), ("verified", {**SIGNER, "repository": "other"})]
+    for state, signer in cases:
+        assert [(f["rule"], f["level"]) for f in review.findings(signed(newer, state, signer))] == [
+            ("signer-changed", "block")
+        ]
+    assert [finding["rule"] for finding in review.findings(signed(newer, "invalid"))] == [
+        "invalid-provenance"
+    ]
+    assert review.findings(signed(newer, "verified", SIGNER)) == []
+
+
+def test_a_tier_can_require_provenance(world, approved):
+    world.configure(provenance_tiers=("medium",))
+    with pytest.raises(Invalid, match="PINLEDGER_REQUIRE_PROVENANCE"):
+        world.approve(approved, risk_tier="medium")
+    assert world.approve(signed(approved, "verified", SIGNER), risk_tier="medium").approval.signer == SIGNER
+
+
+def test_a_file_that_is_no_bundle_is_refused(world, approved):
+    assert world.api(world.owner).post(f"{V}/provenance", {"not": "a bundle"}).status_code == 400
+    assert fresh(approved).pin.provenance["state"] == "unsigned"
+
+
+def test_grants_carry_over_and_bad_ones_are_refused(world, approved):
+    grants = {"folders": [{"path": "/srv/mail", "write": True}], "network": False}
+    assert world.approve(world.approve(approved, grants=grants)).approval.grants == grants
+    with pytest.raises(Invalid, match="folders"):
+        world.approve(approved, grants={"folders": [{"path": "../etc", "write": False}], "network": False})
+
+
+@pytest.mark.django_db(transaction=True)
+def test_an_install_holds_up_no_remote_check_and_keeps_its_lease(world, index, server, monkeypatch):
+    package = submit(world, index.publish("pypi", "mailer", "1.0.0", prelude="import time; time.sleep(2)"))
+    remote = world.submit(server.url, name="com.example/remote")
+    runner = Runner()
+    try:
+        runner.start_due()
+        wait_until(lambda: fresh(remote).watch.outcome == "listed")
+        leased_until = fresh(package).watch.leased_until
+        leasing.renew([package.pk])
+        assert fresh(package).watch.leased_until > leased_until
+        wait_until(lambda: fresh(package).watch.outcome == "listed")
+    finally:
+        runner.stop()
