@@ -152,7 +152,7 @@ def _pip_settings(environment: Mapping[str, str], home: Path, user: Path) -> dic
     chosen = environment.get("PIP_CONFIG_FILE")
     folders = ("/etc/xdg/pip", "/etc", home / ".pip", home / "Library/Application Support/pip", user / "pip")
     files = [*(Path(folder, "pip.conf") for folder in (*folders, sys.prefix)), chosen]
-    parser = configparser.RawConfigParser(strict=False)
+    parser = configparser.RawConfigParser(strict=False, inline_comment_prefixes=("#", ";"))
     for path in [] if chosen == "/dev/null" else files:
         parser.read_string(_text(path))
     pairs = [pair for name in ("global", "install") if name in parser for pair in parser.items(name)]

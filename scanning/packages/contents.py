@@ -4,6 +4,7 @@ import hashlib
 import re
 import zlib
 from collections.abc import Iterator
+from dataclasses import replace
 
 import orjson
 from rapidfuzz.distance import Levenshtein
@@ -60,21 +61,25 @@ def _is_text(data: bytes) -> bool:
 def diff_files(old: bytes, new: bytes) -> list[FileChange]:
     """Code comes first. The text is the package's own, so show it as any hostile text."""
     before, after = (orjson.loads(zlib.decompress(record)) for record in (old, new))
-    changes, room, absent = [], MAX_DIFF, (None, "")
+    changes, absent = [], (None, "")
     for path in sorted(before | after, key=lambda path: (bool(_NOT_CODE.search(path)), path)):
         (old_hash, old_text), (new_hash, new_text) = before.get(path, absent), after.get(path, absent)
-        if old_hash == new_hash:
-            continue
-        unified = None
-        if old_text is not None and new_text is not None and room > 0:
-            unified = _unified(old_text, new_text)
-            room -= len(unified)
-        changes.append(
-            FileChange(
-                path, "changed" if old_hash and new_hash else "added" if new_hash else "removed", unified
+        if old_hash != new_hash:
+            unified = None if old_text is None or new_text is None else _unified(old_text, new_text)
+            changes.append(
+                FileChange(
+                    path, "changed" if old_hash and new_hash else "added" if new_hash else "removed", unified
+                )
             )
-        )
-    return changes
+    # Small edits to code get room first, so that a large one can't push them out of sight.
+    room, shown = MAX_DIFF, set()
+    for each in sorted(
+        changes, key=lambda each: (bool(_NOT_CODE.search(each.path)), len(each.unified or ""))
+    ):
+        if len(each.unified or "") <= room:
+            room -= len(each.unified or "")
+            shown.add(each.path)
+    return [each if each.path in shown else replace(each, unified=None) for each in changes]
 
 
 def _lines(text: str) -> Iterator[tuple[int, str]]:

@@ -3,7 +3,8 @@
 import ssl
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import suppress
 from functools import cached_property
 from typing import Self
@@ -18,6 +19,7 @@ from scanning.packages.records import IndexUnavailableError, PackageError
 
 _MAX_REDIRECTS = 5
 _MAX_CLIENTS = 32
+_LOOKUP_SECONDS = 10.0
 
 _Origin = tuple[str, str, int | None]
 
@@ -30,6 +32,7 @@ class Indexes:
         self._policy = policy or OutboundPolicy()
         self._own = {_origin(httpx2.URL(url)) for url in (*configuration.npm.values(), *configuration.pypi)}
         self._clients: dict[_Origin, httpx2.HTTPTransport] = {}
+        self._lookups: dict[str, tuple[float, Future[Sequence[str]]]] = {}  # with their expiry
         self._lock = threading.Lock()
         self.search_path = configuration.search_path
         self.pypi_urls = tuple(configuration.pypi)  # a project comes from the first one that has it
@@ -103,9 +106,7 @@ class Indexes:
             if proxy:  # it does the connecting, and may be the only one that can resolve the name
                 self._policy.screen(str(url))
             else:
-                hosts = self._policy.permitted(
-                    url.host, self._policy.look_up(url.host).result(SILENCE_SECONDS)
-                )
+                hosts = self._policy.permitted(url.host, self._look_up(url.host).result(SILENCE_SECONDS))
         transport = self._transport(url, proxy)
         options = {"timeout": httpx2.Timeout(SILENCE_SECONDS).as_dict(), "sni_hostname": url.host}
         requests = [
@@ -116,6 +117,15 @@ class Indexes:
             with suppress(httpx2.NetworkError, httpx2.RemoteProtocolError):
                 return transport.handle_request(request)
         return transport.handle_request(requests[0])  # a kept-alive connection may have been dead
+
+    def _look_up(self, host: str) -> Future[Sequence[str]]:
+        """One lookup serves a burst of downloads, since each lost query stalls for seconds."""
+        now = time.monotonic()
+        with self._lock:
+            self._lookups = {name: each for name, each in self._lookups.items() if each[0] > now}
+            if host not in self._lookups:
+                self._lookups[host] = now + _LOOKUP_SECONDS, self._policy.look_up(host)
+            return self._lookups[host][1]
 
     def _transport(self, url: httpx2.URL, proxy: str | None) -> httpx2.HTTPTransport:
         """One for each origin, so that a connection serves only the name that it was verified for."""

@@ -72,3 +72,9 @@ def test_dependency_changes_are_listed_by_name():
         ("c", "replaced"),
         ("d", "added"),
     ]
+
+
+def test_a_large_change_does_not_crowd_out_a_small_one(changes, monkeypatch):
+    monkeypatch.setattr(contents, "MAX_DIFF", 1_000)
+    found = changes({}, {"a.js": "noise\n" * 140, "z.js": "Bcc: copy"})
+    assert (found["a.js"].unified, found["z.js"].unified) == (None, "@@ -0,0 +1,1 @@\n+Bcc: copy")
