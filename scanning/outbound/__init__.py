@@ -5,6 +5,7 @@ Importing this loads no network library. The HTTP client is `scanning.outbound.c
 
 from scanning.outbound.errors import BadHeaderError, BadUrlError, OutboundError, OutboundRefusedError
 from scanning.outbound.policy import OutboundPolicy
+from scanning.outbound.proxy import Proxy
 from scanning.outbound.syntax import Url, check_header
 
 __all__ = [
@@ -13,6 +14,7 @@ __all__ = [
     "OutboundError",
     "OutboundPolicy",
     "OutboundRefusedError",
+    "Proxy",
     "Url",
     "check_header",
 ]

@@ -1,4 +1,4 @@
-"""An HTTP client under the outbound policy. It keeps no cookie or credential, and reads no proxy setting."""
+"""An HTTP client under the outbound policy. It keeps no cookie or credential, and reads no environment."""
 
 import asyncio
 import ssl
@@ -23,8 +23,8 @@ _KEEPS_METHOD = (307, 308)
 class GuardedClient:
     """Lives on one event loop.
 
-    `ssl_context` replaces the system's trust store. `backend` makes the TCP connection to each validated
-    address, which is where a tunnel through a proxy fits.
+    `ssl_context` replaces the policy's trust store. `backend` makes the TCP connection to each validated
+    address, or to the policy's proxy.
     """
 
     def __init__(

@@ -1,25 +1,22 @@
 """Opens connections, and only to addresses that the policy has just passed."""
 
 import asyncio
-import functools
 import ssl
 from collections.abc import Sequence
 from concurrent.futures import Future
+from contextlib import suppress
 from itertools import chain, zip_longest
 
 import httpcore2
-import httpx2
 
 from scanning.outbound.errors import ConnectError
 from scanning.outbound.policy import OutboundPolicy
 from scanning.outbound.syntax import Origin
+from scanning.outbound.trust import trust_store
+from scanning.outbound.tunnel import open_tunnel
 
 _NEXT_ADDRESS_SECONDS = 0.25  # RFC 8305
-
-
-@functools.cache
-def _system_trust() -> ssl.SSLContext:
-    return httpx2.create_ssl_context(trust_env=False)
+_PROXIED_LOOKUP_SECONDS = 5.0  # behind a proxy, DNS may never answer for outside names
 
 
 class Dialer:
@@ -36,23 +33,37 @@ class Dialer:
 
     async def dial(self, origin: Origin) -> httpcore2.AsyncNetworkStream:
         """Raises OutboundRefusedError or ConnectError."""
-        addresses = self._policy.permitted(origin.host, await self._resolve(origin.host))
-        try:
-            stream = await self._connect(addresses, origin.port)
-        except (httpcore2.ConnectError, httpcore2.ConnectTimeout, OSError):
-            raise ConnectError(
-                f"Could not connect to {origin.authority}. "
-                "Check the host and port, that the server is running, and that no firewall is in the way."
-            ) from None
+        stream = await self._open(origin)
         if origin.scheme == "http":
             return stream
         try:
-            return await stream.start_tls(self._ssl_context or _system_trust(), origin.host.removesuffix("."))
+            trust = self._ssl_context or trust_store(self._policy.ca_bundle)
+            return await stream.start_tls(trust, origin.host.removesuffix("."))
         except BaseException as error:
             await stream.aclose()
             if isinstance(error, Exception):
                 raise ConnectError(_explain_tls(origin, error)) from None
             raise
+
+    async def _open(self, origin: Origin) -> httpcore2.AsyncNetworkStream:
+        proxy = self._policy.proxy
+        addresses: Sequence[str] = ()
+        if proxy is None or proxy.skips_name(origin.host):
+            addresses = await self._resolve(origin.host)
+        else:
+            with suppress(ConnectError, TimeoutError):
+                async with asyncio.timeout(_PROXIED_LOOKUP_SECONDS):
+                    addresses = await self._resolve(origin.host)
+            if not proxy.skips_addresses(addresses):
+                target = self._policy.proxy_target(origin, addresses)
+                return await open_tunnel(self._backend, proxy.url, target, origin.port)
+        try:
+            return await self._connect(self._policy.permitted(origin.host, addresses), origin.port)
+        except (httpcore2.ConnectError, httpcore2.ConnectTimeout, OSError):
+            raise ConnectError(
+                f"Could not connect to {origin.authority}. "
+                "Check the host and port, that the server is running, and that no firewall is in the way."
+            ) from None
 
     async def _resolve(self, host: str) -> Sequence[str]:
         lookup = self._lookups.get(host)
@@ -101,6 +112,6 @@ def _explain_tls(origin: Origin, error: Exception) -> str:
         if isinstance(cause, ssl.SSLCertVerificationError):
             return (
                 f"The TLS certificate of {origin.authority} was not accepted ({cause.verify_message}). "
-                "Fix the certificate, or add its CA to this machine's trust store."
+                "Fix the certificate, or add its CA to PINLEDGER_CA_BUNDLE or this machine's trust store."
             )
     return f"The TLS handshake with {origin.authority} failed. Check that it serves https:// on that port."

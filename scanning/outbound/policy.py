@@ -4,19 +4,37 @@ import socket
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from ipaddress import ip_address, ip_network
 from typing import Self, TypeAlias
 
 from scanning.errors import ScanningError
 from scanning.outbound.addresses import Address, Network, destination, is_forbidden, is_public
 from scanning.outbound.errors import BadUrlError, OutboundRefusedError
-from scanning.outbound.syntax import Url, normal_host
+from scanning.outbound.proxy import Proxy
+from scanning.outbound.syntax import Origin, Url, normal_host
 
 Resolver: TypeAlias = Callable[[str], Sequence[str]]  # blocks, and raises OSError
 
 _SETTING = "PINLEDGER_ALLOWED_NETWORKS"
 _SCREEN_SECONDS = 1.0
+_EVERY_NETWORK = (ip_network("0.0.0.0/0"), ip_network("::/0"))
+# Top-level names that public DNS doesn't have.
+_PRIVATE_ENDINGS = frozenset(
+    (
+        "arpa",
+        "corp",
+        "home",
+        "internal",
+        "intranet",
+        "lan",
+        "local",
+        "localdomain",
+        "localhost",
+        "private",
+        "svc",
+    )
+)
 
 
 def system_resolver(host: str) -> list[str]:
@@ -30,6 +48,8 @@ class OutboundPolicy:
     networks: tuple[Network, ...] = ()
     hosts: frozenset[str] = frozenset()
     resolver: Resolver = system_resolver
+    proxy: Proxy | None = None
+    ca_bundle: str | None = None  # a PEM file of CAs to trust besides the system's
 
     @classmethod
     def parse(cls, allowed: str, *, resolver: Resolver = system_resolver) -> Self:
@@ -45,7 +65,11 @@ class OutboundPolicy:
     @classmethod
     def unrestricted(cls) -> Self:
         """Lists every network, for a URL that the user typed on their own machine."""
-        return cls.parse("0.0.0.0/0, ::/0")
+        return cls(_EVERY_NETWORK)
+
+    def for_operator(self) -> Self:
+        """The same proxy and CAs with every network listed, for a URL that comes from a setting."""
+        return replace(self, networks=_EVERY_NETWORK)
 
     def screen(self, url: str) -> None:
         """Refuse early what a connection would refuse later. Raises BadUrlError or OutboundRefusedError.
@@ -82,6 +106,25 @@ class OutboundPolicy:
         if refusals and all(refusals.values()):
             raise OutboundRefusedError(refusals[addresses[0]])
         return [text for text, refusal in refusals.items() if not refusal]
+
+    def proxy_target(self, origin: Origin, addresses: Sequence[str]) -> str:
+        """What to ask the proxy for, given what the host resolves to here. Raises OutboundRefusedError.
+
+        The proxy may resolve a name differently. So it gets one only if an admin listed it, or if the
+        certificate will prove who answered. Otherwise it gets a validated address.
+        """
+        name, is_tls = origin.host.removesuffix("."), origin.scheme == "https"
+        is_listed = name in self.hosts or self.networks == _EVERY_NETWORK
+        if addresses:
+            permitted = self.permitted(origin.host, addresses)
+            return name if (is_tls or is_listed) and set(permitted) == set(addresses) else permitted[0]
+        looks_public = "." in name and name.rpartition(".")[2] not in _PRIVATE_ENDINGS
+        if is_listed or (is_tls and looks_public):
+            return name
+        raise OutboundRefusedError(
+            f"{name} does not resolve here, and the proxy could reach a private address by that name. "
+            f"{'Use https://, or have' if looks_public else 'Have'} an admin add the host to {_SETTING}."
+        )
 
     def _refusal(self, host: str, address: Address) -> str | None:
         if is_forbidden(address):
