@@ -42,8 +42,8 @@ def test_every_page_needs_a_login(paths):
     [
         ("admin", set()),
         ("reviewer", {"people", "credential"}),
-        ("owner", {"people"}),
-        ("outsider", {"people", "credential", "audit/"}),
+        ("owner", {"people", "approve"}),
+        ("outsider", {"people", "approve", "credential", "audit/"}),
     ],
 )
 def test_each_role_gets_its_pages_with_strict_headers(world, paths, role, refused):
