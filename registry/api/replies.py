@@ -6,9 +6,12 @@ from typing import Any
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers as s
 
+from registry.api.oauth import OAuthConnectionSerializer
 from registry.api.requests import Shape
 from registry.catalog.entries import pinned_endpoint, self_approval
+from registry.checks.posture import posture_of
 from registry.lifecycle import package_review, reported, review
+from registry.lifecycle.oauth import connection_of
 from registry.models import Access, Cause, EndpointKind, Outcome, RiskTier, Source, State, Version
 from scanning.jsonvalue import JsonObject
 
@@ -142,6 +145,16 @@ class VersionDetailSerializer(VersionSerializer):
             },
             "newerVersion": pin.newer_version or None,
         }
+
+    oauth = s.SerializerMethodField()
+    posture = s.SerializerMethodField(help_text="See docs/oauth.md.")
+
+    @extend_schema_field(OAuthConnectionSerializer(allow_null=True))
+    def get_oauth(self, version: Version) -> JsonObject | None:
+        return connection_of(version)
+
+    def get_posture(self, version: Version) -> JsonObject | None:
+        return posture_of(version)
 
     def get_reportedItems(self, version: Version) -> list[JsonObject]:
         return [dataclasses.asdict(item) for item in reported.reported_items(version)]

@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any, Literal, Self, TypeAlias
 
@@ -11,9 +11,11 @@ from django.db import transaction
 from django.db.models import Case, Q, QuerySet, Value, When
 from django.utils import timezone
 
+from registry.checks import posture
 from registry.checks.verdict import Verdict
 from registry.encryption import UnreadableSecretError
 from registry.models import Credential, EndpointKind, Source, Watch
+from scanning.jsonvalue import JsonObject
 from scanning.probe.records import Dialect, Failure, ProbeResult, Remote
 from scanning.remote import request_headers, request_url, unfilled_placeholders
 from scanning.secrets import Secrets
@@ -44,6 +46,9 @@ class Job:
     is_first: bool  # nothing has been read yet
     started_at: datetime
     obstacle: Failure | None = None  # why it can't be tried at all
+    has_grant: bool = False  # the OAuth token is added when the check runs
+    endpoint: JsonObject = field(default_factory=dict)
+    unmeasured_credential: str | None = None  # its stamp, if auth posture is due
 
 
 @dataclass(frozen=True)
@@ -96,6 +101,8 @@ def claim(limit: int, lane: Lane | None = None) -> list[Job]:
                 "version__reading",
                 "version__credential__key_id",
                 "version__credential__ciphertext",
+                "posture",
+                *posture.CREDENTIAL_TIMES,
             )[:limit]
         )
         Watch.objects.filter(pk__in=[row["pk"] for row in rows]).update(
@@ -148,6 +155,7 @@ def _job(row: dict[str, Any], now: datetime) -> Job:
     # Now and then start afresh, so that a server that adds a newer revision is read as new clients read it.
     renegotiate = random.random() < settings.PINLEDGER.check_interval / _RENEGOTIATE_SECONDS
     url, headers = request_url(endpoint, secrets), request_headers(endpoint, secrets)
+    stamp = posture.credential_stamp(*(row[column] for column in posture.CREDENTIAL_TIMES))
     return Job(
         version_id=row["pk"],
         remote=Remote(url, headers, endpoint["type"], None if renegotiate else dialect),
@@ -158,4 +166,7 @@ def _job(row: dict[str, Any], now: datetime) -> Job:
         is_first=row["version__reading"] is None,
         started_at=now,
         obstacle=Failure("needs_auth", obstacle) if obstacle else None,
+        has_grant=row["version__oauth__changed_at"] is not None,
+        endpoint=endpoint,
+        unmeasured_credential=stamp if posture.is_due(row["posture"], stamp) else None,
     )

@@ -127,7 +127,8 @@ async def _save(old: Held, renewed: Grant) -> None:
     """This may be the only copy of a rotated refresh token."""
     for _ in range(_SAVE_TRIES):
         with suppress(DatabaseError):
-            return await off_loop(oauth.end_renewal, old, renewed)
+            await off_loop(oauth.end_renewal, old, renewed)
+            return
         await asyncio.sleep(2)
     logger.error("The renewed OAuth token of version %d could not be saved.", old.version_id)
 

@@ -8,14 +8,18 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import partial
 
 from django.conf import settings
 from django.db import close_old_connections
 from django.utils import timezone
 
-from registry.checks import leasing, recording, tally
+from registry.checks import leasing, posture, recording, tally
 from registry.checks.leasing import Job, Report
+from registry.checks.oauth import Authorizer, off_loop
 from registry.checks.package_lanes import PackageLanes
+from registry.lifecycle.oauth import forget_rejected
+from scanning.posture import measure
 from scanning.probe.prober import Prober
 from scanning.probe.records import ProbeResult
 
@@ -49,6 +53,8 @@ class Runner:
         self._checks: set[asyncio.Task[None]] = set()
         self._packages = PackageLanes(self._reports.put)
         self._prober = Prober(settings.PINLEDGER.outbound)
+        self._authorizer = Authorizer()
+        self._measuring: set[tuple[int, str]] = set()
         self._loop = asyncio.new_event_loop()
         self._transitions = ThreadPoolExecutor(3, "check-transition")
         self._probing = threading.Thread(target=self._loop.run_forever, name="check-loop", daemon=True)
@@ -67,6 +73,7 @@ class Runner:
         if time.monotonic() > self._next_tally:
             self._next_tally = time.monotonic() + _TALLY_SECONDS
             tally.flush()
+            forget_rejected()
         due = leasing.due_lanes()
         self._packages.start_due(due)
         jobs = (
@@ -100,15 +107,33 @@ class Runner:
 
     async def _check(self, job: Job) -> None:
         try:
-            self._reports.put(await read(self._prober, job))
+            report = await self._authorizer.check(job, partial(read, self._prober))
         except Exception:
             self._in_flight.discard(job.version_id)
             logger.exception("Checking version %d failed.", job.version_id)
+            return
+        self._reports.put(report)
+        if job.unmeasured_credential and not report.result.failure:
+            await self._measure_posture(report, job.unmeasured_credential)
+
+    async def _measure_posture(self, report: Report, stamp: str) -> None:
+        job = report.job
+        if (key := (job.version_id, stamp)) in self._measuring:
+            return
+        self._measuring.add(key)
+        try:
+            found = await measure(self._prober, job.endpoint, job.secrets, report.result.dialect)
+            await off_loop(posture.save, job.version_id, stamp, found)
+        except Exception:
+            logger.exception("Measuring the auth posture of version %d failed.", job.version_id)
+        finally:
+            self._measuring.discard(key)
 
     async def _abandon_checks(self) -> None:
         for check in self._checks:
             check.cancel()
         await asyncio.gather(*self._checks, return_exceptions=True)
+        await self._authorizer.aclose()
         await self._prober.aclose()
 
     def _record_until_stopped(self) -> None:

@@ -6,7 +6,9 @@ from urllib.parse import urlsplit
 from django.conf import settings
 from django.template.defaultfilters import pluralize
 
-from registry.models import Credential, Reading, Source, Token, Version
+from registry.checks.posture import describe_posture
+from registry.models import Credential, OAuthGrant, Reading, Source, Token, Version
+from registry.web import packages
 from scanning.jsonvalue import Json, JsonObject
 from scanning.lint import LEVELS
 
@@ -30,12 +32,12 @@ def measured(version: Version, reading: Reading, findings: list[JsonObject]) -> 
         ),
         "content": _content(reading, findings),
         "pinning": f"The approval records the version and the descriptor's digest. {checks}",
-        "privilege": _privilege(version, reading),
+        "privilege": f"{_privilege(version, reading)} {describe_posture(version)}".strip(),
         "removal": (
             "A change or the kill switch takes it out of the catalog at once. "
             f"The catalog has {_count(gateways, 'gateway token')}."
         ),
-    }
+    } | packages.measured(version)
 
 
 def _content(reading: Reading, findings: list[JsonObject]) -> str:
@@ -51,7 +53,7 @@ def _content(reading: Reading, findings: list[JsonObject]) -> str:
 def _privilege(version: Version, reading: Reading) -> str:
     tools = reading.descriptor.parsed.tools
     read_only = sum(_claims_read_only(tool.value) for tool in tools)
-    has_secret = Credential.objects.filter(version=version).exists()
+    has_secret = any(kind.objects.filter(version=version).exists() for kind in (Credential, OAuthGrant))
     declared = [h["name"] for h in version.endpoint.get("headers", [])] + [
         *version.endpoint.get("variables", {})
     ]

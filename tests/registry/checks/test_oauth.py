@@ -1,6 +1,6 @@
 import asyncio
 import json
-import time
+import re
 from datetime import timedelta
 from urllib.parse import parse_qsl, urlsplit
 
@@ -14,12 +14,12 @@ from django.utils import timezone
 from registry.checks import leasing, runner
 from registry.checks import oauth as checks
 from registry.lifecycle import oauth, suspension
-from registry.lifecycle.transition import schedule_check
 from registry.models import Notice, OAuthGrant, Watch
 from scanning.outbound import OutboundPolicy
 from scanning.probe.prober import Prober
 from tests.registry.web.pages import Page, client_of, visit
 from tests.support.oauth_server import oauth_server
+from tests.support.worker import wait_for
 from tests.support.world import NAME, fresh
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -36,24 +36,6 @@ def upstream():
 
 
 @pytest.fixture
-def worker():
-    running = runner.Runner()
-    yield running
-    running.stop()
-
-
-@pytest.fixture
-def check(worker):
-    def run(version):
-        schedule_check(version)
-        worker.start_due()
-        wait_for(lambda: not worker.in_flight)
-        return fresh(version).watch
-
-    return run
-
-
-@pytest.fixture
 def version(world, upstream):
     return world.submit(upstream.url)
 
@@ -63,13 +45,6 @@ def connected(world, version):
     client, answer = sign_in(world.owner)
     assert "It is connected" in come_back(client, answer).text
     return version
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def sign_in(actor, **fields):
@@ -198,7 +173,7 @@ def test_the_authorization_server_is_under_the_outbound_policy(world, upstream, 
     world.configure(outbound=OutboundPolicy.parse("localhost", resolver=lambda host: ["127.0.0.1"]))
     by_name = upstream.url.replace("127.0.0.1", "localhost")
     type(version).objects.update(endpoint={**version.endpoint, "url": by_name})
-    assert "PINLEDGER_ALLOWED_NETWORKS" in visit(world.owner, CONNECT).text
+    assert re.search(r"127\.0\.0\.1 is at a loopback.*ALLOWED_NETWORKS", visit(world.owner, CONNECT).text)
 
 
 def test_a_server_that_is_its_own_issuer_needs_no_resource_metadata(world, upstream, version, check):
