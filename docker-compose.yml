@@ -11,18 +11,39 @@ x-settings: &settings
   PINLEDGER_EMAIL_URL: ${PINLEDGER_EMAIL_URL:-}
   PINLEDGER_EMAIL_FROM: ${PINLEDGER_EMAIL_FROM:-}
   PINLEDGER_ALLOWED_NETWORKS: ${PINLEDGER_ALLOWED_NETWORKS:-}
+  PINLEDGER_PROXY_URL: ${PINLEDGER_PROXY_URL:-}
+  PINLEDGER_NO_PROXY: ${PINLEDGER_NO_PROXY:-}
+  PINLEDGER_CA_BUNDLE: ${PINLEDGER_CA_BUNDLE:-}
+  PINLEDGER_TRUSTED_PROXIES: ${PINLEDGER_TRUSTED_PROXIES:-}
   PINLEDGER_CHECK_INTERVAL: ${PINLEDGER_CHECK_INTERVAL:-}
   PINLEDGER_MAX_UNVERIFIED: ${PINLEDGER_MAX_UNVERIFIED:-}
   PINLEDGER_PUBLIC_CATALOG: ${PINLEDGER_PUBLIC_CATALOG:-}
   PINLEDGER_OFFLINE: ${PINLEDGER_OFFLINE:-}
+  PINLEDGER_ADVISORY_URL: ${PINLEDGER_ADVISORY_URL:-}
+  PINLEDGER_SIGSTORE_URL: ${PINLEDGER_SIGSTORE_URL:-}
+  PINLEDGER_REQUIRE_PROVENANCE: ${PINLEDGER_REQUIRE_PROVENANCE:-}
   PINLEDGER_ALLOW_LOST_KEYS: ${PINLEDGER_ALLOW_LOST_KEYS:-}
+  PINLEDGER_OIDC_ISSUER: ${PINLEDGER_OIDC_ISSUER:-}
+  PINLEDGER_OIDC_CLIENT_ID: ${PINLEDGER_OIDC_CLIENT_ID:-}
+  PINLEDGER_OIDC_CLIENT_SECRET: ${PINLEDGER_OIDC_CLIENT_SECRET:-}
+  PINLEDGER_OIDC_SCOPES: ${PINLEDGER_OIDC_SCOPES:-}
+  PINLEDGER_OIDC_CLAIM: ${PINLEDGER_OIDC_CLAIM:-}
+  PINLEDGER_OIDC_ADMINS: ${PINLEDGER_OIDC_ADMINS:-}
+  PINLEDGER_OIDC_REVIEWERS: ${PINLEDGER_OIDC_REVIEWERS:-}
+  PINLEDGER_OIDC_MEMBERS: ${PINLEDGER_OIDC_MEMBERS:-}
+  PINLEDGER_OIDC_TEAMS: ${PINLEDGER_OIDC_TEAMS:-}
+
+# Package indexes, if not the default ones. Unset variables aren't passed on.
+x-indexes: &indexes
+  NPM_CONFIG_REGISTRY:
+  UV_DEFAULT_INDEX:
 
 x-pinledger: &pinledger
   build: .
   init: true
   restart: unless-stopped
   read_only: true
-  tmpfs: [/tmp]
+  tmpfs: [/tmp, "/data:uid=10001,mode=700"]
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   environment: *settings
@@ -91,6 +112,10 @@ services:
   worker:
     <<: *pinledger
     command: [pinledger, worker, --heartbeat, heartbeat]
+    environment:
+      <<: [*settings, *indexes]
+      PINLEDGER_SANDBOX_SOCKET: /run/sandbox/socket
+    volumes: ["sandbox:/run/sandbox"]
     healthcheck: *heartbeat
 
   beat:
@@ -98,5 +123,31 @@ services:
     command: [pinledger, beat, --heartbeat, heartbeat]
     healthcheck: *heartbeat
 
+  # Installs and runs submitted packages. It holds no key, and its network has no database or broker.
+  # Only this container is less confined, because bubblewrap needs user namespaces and mounts.
+  sandbox:
+    <<: *pinledger
+    command: [pinledger, sandbox, --socket, socket]
+    working_dir: /run/sandbox
+    environment:
+      <<: *indexes
+      PINLEDGER_ALLOWED_NETWORKS: ${PINLEDGER_ALLOWED_NETWORKS:-}
+      XDG_CACHE_HOME: /cache
+    depends_on: {}
+    networks: [sandbox]
+    volumes: ["sandbox:/run/sandbox", "packages:/cache"]
+    security_opt: ["no-new-privileges:true", "seccomp:unconfined", "apparmor:unconfined"]
+    mem_limit: 4g
+    pids_limit: 1024
+    healthcheck:
+      <<: *timing
+      timeout: 15s
+      test: [CMD, pinledger, sandbox, --socket, socket, --check]
+
+networks:
+  sandbox:
+
 volumes:
+  sandbox:
+  packages:
   postgres:

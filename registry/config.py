@@ -1,5 +1,6 @@
 """The PINLEDGER_ settings, read once and checked. See docs/settings.md."""
 
+import csv
 import errno
 import math
 import os
@@ -7,15 +8,19 @@ import secrets
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from ipaddress import ip_network
 from pathlib import Path
 from typing import Self
 from urllib.parse import SplitResult, urlsplit
 
 import platformdirs
 
+from registry.sso import Oidc
 from scanning.errors import ScanningError
-from scanning.outbound import OutboundPolicy
+from scanning.outbound import OutboundPolicy, Proxy
+from scanning.outbound.addresses import Network
+from scanning.outbound.trust import read_bundle
 
 _PREFIX = "PINLEDGER_"
 _MIN_KEY_LENGTH = 32
@@ -38,6 +43,7 @@ class Config:
     email_url: str | None = field(repr=False)
     email_from: str | None
     outbound: OutboundPolicy
+    trusted_proxies: tuple[Network, ...]
     check_interval: float
     max_unverified: float
     public_catalog: bool
@@ -48,6 +54,7 @@ class Config:
     sigstore_root: Path | None
     provenance_tiers: tuple[str, ...]
     allow_lost_keys: bool
+    oidc: Oidc | None
     secret_key: str = field(repr=False)
     encryption_keys: tuple[str, ...] = field(repr=False)  # the first encrypts
 
@@ -65,6 +72,7 @@ class Config:
             email_url=read.url("EMAIL_URL", "smtp", "smtp+tls", "smtp+ssl"),
             email_from=read.email_from(),
             outbound=read.outbound(),
+            trusted_proxies=read.networks("TRUSTED_PROXIES"),
             check_interval=read.seconds("CHECK_INTERVAL", 300),
             max_unverified=read.seconds("MAX_UNVERIFIED", 259_200),
             public_catalog=read.boolean("PUBLIC_CATALOG"),
@@ -75,6 +83,7 @@ class Config:
             sigstore_root=read.file("SIGSTORE_ROOT"),
             provenance_tiers=read.choices("REQUIRE_PROVENANCE", "low", "medium", "high"),
             allow_lost_keys=read.boolean("ALLOW_LOST_KEYS"),
+            oidc=read.oidc(),
             secret_key=(secret_keys or stored_keys(data_dir / "secret.key"))[0],
             encryption_keys=encryption_keys or stored_keys(data_dir / "encryption.keys"),
         )
@@ -117,6 +126,14 @@ def _in_data_dir(path: Path) -> Iterator[None]:
     except OSError as error:
         cause = "it is not a folder" if isinstance(error, FileExistsError) else error.strerror
         raise ConfigError(f"{_PREFIX}DATA_DIR: can't use {path.parent}: {cause}.") from None
+
+
+@contextmanager
+def _reading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except ScanningError as error:
+        raise ConfigError(f"{_PREFIX}{name}: {error}") from None
 
 
 class _Reader:
@@ -195,10 +212,50 @@ class _Reader:
         return text
 
     def outbound(self) -> OutboundPolicy:
+        with _reading("ALLOWED_NETWORKS"):
+            policy = OutboundPolicy.parse(self.text("ALLOWED_NETWORKS") or "")
+        if address := self.text("PROXY_URL"):
+            with _reading("PROXY_URL"):
+                proxy = Proxy.parse(address)
+            with _reading("NO_PROXY"):
+                policy = replace(policy, proxy=proxy.except_for(self.text("NO_PROXY") or ""))
+        if bundle := self.file("CA_BUNDLE"):
+            with _reading("CA_BUNDLE"):
+                read_bundle(str(bundle))
+            policy = replace(policy, ca_bundle=str(bundle))
+        return policy
+
+    def networks(self, name: str) -> tuple[Network, ...]:
         try:
-            return OutboundPolicy.parse(self.text("ALLOWED_NETWORKS") or "")
-        except ScanningError as error:
-            raise ConfigError(f"{_PREFIX}ALLOWED_NETWORKS: {error}") from None
+            return tuple(map(ip_network, (self.text(name) or "").replace(",", " ").split()))
+        except ValueError as error:
+            raise ConfigError(f"{_PREFIX}{name} must list addresses or CIDRs: {error}.") from None
+
+    def names(self, name: str) -> tuple[str, ...]:
+        """Separated by commas or lines. One that holds a comma goes in double quotes."""
+        rows = csv.reader((self.text(name) or "").splitlines(), skipinitialspace=True)
+        return tuple(cell.strip() for row in rows for cell in row if cell.strip())
+
+    def oidc(self) -> Oidc | None:
+        issuer = self.url("OIDC_ISSUER", "https", "http")
+        client_id, secret = self.text("OIDC_CLIENT_ID"), self.text("OIDC_CLIENT_SECRET")
+        if not (issuer or client_id or secret):
+            return None
+        if not (issuer and client_id and secret):
+            raise ConfigError(f"Single sign-on needs {_PREFIX}OIDC_ISSUER, _CLIENT_ID and _CLIENT_SECRET.")
+        parts = urlsplit(issuer)
+        if parts.scheme == "http" and parts.hostname not in ("localhost", "127.0.0.1", "::1"):
+            raise ConfigError(f"{_PREFIX}OIDC_ISSUER must start with https://, unless it is on loopback.")
+        roles = {role: self.names(f"OIDC_{role.upper()}S") for role in ("admin", "reviewer", "member")}
+        pairs = [(e, "", "") if e.endswith("*") else e.rpartition("=") for e in self.names("OIDC_TEAMS")]
+        teams = tuple((group.strip(), team.strip()) for group, _, team in pairs)
+        if not all(group and "=*" not in group and (team or group.endswith("*")) for group, team in teams):
+            raise ConfigError(f"{_PREFIX}OIDC_TEAMS must list GROUP=TEAM or PREFIX*, separated by commas.")
+        if not (teams or any(roles.values())):
+            raise ConfigError(f"Say who may sign in: {_PREFIX}OIDC_ADMINS, _REVIEWERS, _MEMBERS or _TEAMS.")
+        scopes = ("openid", "profile", "email", *(self.text("OIDC_SCOPES") or "").replace(",", " ").split())
+        issuer = issuer.removesuffix("/.well-known/openid-configuration").rstrip("/")
+        return Oidc(issuer, client_id, secret, scopes, self.text("OIDC_CLAIM") or "groups", roles, teams)
 
     def keys(self, name: str, *, split: bool = True) -> tuple[str, ...]:
         text = self.text(name)
