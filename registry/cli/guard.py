@@ -19,6 +19,7 @@ from registry.cli import BadInput
 from registry.cli.probe import _own_trust_store
 from scanning.errors import ScanningError
 from scanning.guard.settings import CALL_SECONDS, CALLS_PER_MINUTE, MAX_TEXT_BYTES, Inputs, Settings
+from scanning.outbound.proxy import Proxy
 
 _TOKEN = "PINLEDGER_TOKEN"
 _ASSIGNMENT = re.compile(r"([^\s:=]+/[^\s:=]+):([^\s=]+)=(.+)")
@@ -48,6 +49,16 @@ def _assignment(text: str, option: str, last: str) -> tuple[str, ...]:
     if match := _ASSIGNMENT.fullmatch(text.strip()):
         return match.groups()
     raise BadInput(f"Write {option} as SERVER:NAME={last}, with a full name such as com.example/tracker.")
+
+
+def _proxy() -> Proxy | None:
+    address, exceptions = (
+        os.environ.get(name) or os.environ.get(name.upper(), "") for name in ("https_proxy", "no_proxy")
+    )
+    try:
+        return Proxy.parse(address).except_for(exceptions) if address else None
+    except ScanningError as error:
+        raise BadInput(f"Check HTTPS_PROXY and NO_PROXY. {error}") from None
 
 
 def _user() -> str:
@@ -121,6 +132,7 @@ def guard_command(
         inputs=_inputs(secrets, values, token),
         environment=os.environ,
         ssl_context=_own_trust_store(),
+        proxy=_proxy(),
         calls_per_minute=rate_limit,
         max_text_bytes=max_result,
         call_seconds=timeout,
@@ -145,6 +157,7 @@ def _run(registry: str, profile: str | None, key: str | None, settings: Settings
             folder=settings.state_folder,
             timeout=_REGISTRY_SECONDS,
             ssl_context=settings.ssl_context,
+            proxy=settings.proxy,
         )
     except ScanningError as error:
         raise BadInput(str(error)) from None

@@ -1,6 +1,5 @@
 """HTTP requests to one registry."""
 
-import ssl
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple
@@ -11,7 +10,7 @@ import orjson
 from scanning.client.errors import AccessDeniedError, RegistryUnavailableError
 from scanning.jsonvalue import Json
 from scanning.limits import MIB
-from scanning.outbound import BadUrlError, OutboundError, OutboundPolicy, Url, check_header
+from scanning.outbound import BadUrlError, OutboundError, Url, check_header
 from scanning.outbound.client import GuardedClient
 from scanning.text import visible
 
@@ -32,7 +31,7 @@ class Reply(NamedTuple):
 
 
 class Api:
-    def __init__(self, registry: str, token: str, seconds: float, ssl_context: ssl.SSLContext | None) -> None:
+    def __init__(self, registry: str, token: str, seconds: float, http: GuardedClient) -> None:
         """Raises OutboundError for a URL or a token that can't be sent."""
         url = Url.parse(registry.strip())
         if url.basic_auth or "?" in url.target:
@@ -41,7 +40,7 @@ class Api:
         self._authorization = f"Bearer {token}"
         check_header("Authorization", self._authorization)
         self._seconds = seconds
-        self._http = GuardedClient(OutboundPolicy.unrestricted(), ssl_context=ssl_context)
+        self._http = http
 
     async def aclose(self) -> None:
         await self._http.aclose()

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import ssl
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Self
@@ -24,6 +25,9 @@ from scanning.client.store import Store
 from scanning.descriptor import Descriptor
 from scanning.errors import ScanningError
 from scanning.jsonvalue import Json
+from scanning.outbound import OutboundPolicy
+from scanning.outbound.client import GuardedClient
+from scanning.outbound.proxy import Proxy
 
 logger = logging.getLogger(__name__)
 
@@ -48,9 +52,11 @@ class CatalogClient:
         folder: Path | None = None,
         timeout: float = 30.0,
         ssl_context: ssl.SSLContext | None = None,
+        proxy: Proxy | None = None,
         clock: Callable[[], datetime] = lambda: datetime.now(UTC),
     ) -> None:
-        self._api = Api(registry, token, timeout, ssl_context)
+        policy = replace(OutboundPolicy.unrestricted(), proxy=proxy)
+        self._api = Api(registry, token, timeout, GuardedClient(policy, ssl_context=ssl_context))
         self._profile = profile
         self._clock = clock
         self._store = Store(folder, self._api.base, token, profile)

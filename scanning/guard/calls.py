@@ -177,9 +177,6 @@ class Calls:
             if refusal.code == "result_withheld":
                 self._seen.add("untrusted_content")
             raise
-        except Exception as error:  # its text may quote the result
-            reason = f"The call ran, but screening failed with {type(error).__name__}. Please report this."
-            raise Refusal("result_withheld", reason) from None
 
 
 def _conforming(result: JsonObject, context: ServerRequestContext[Any, Any]) -> JsonObject:

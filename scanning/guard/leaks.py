@@ -38,8 +38,10 @@ _NAMED = re.compile(
     r"\\?[\"']?[ \t]{0,3}[:=][ \t]{0,3}(?:\\?[\"'])?(?:(?:bearer|basic|token) )?"
     r"(?P<secret>[a-z0-9_+/~.-]{16,}+={0,2})(?![(\[])"
 )
-_CURSOR = re.compile(
-    r"(?:page|next|continuation|cursor|sync|resume|pagination|client|request|idempotency)[_-]?$"
+# Most tokens in results are cursors and locks, which the model must pass back.
+_BEFORE_A_SECRET_TOKEN = re.compile(
+    r"(?:(?<![\w-])|\\n|(?<!PAGE)(?<=[A-Z])_"
+    r"|(?i:access|auth|api|refresh|bearer|session|bot|private|secret)[_-]?)$"
 )
 _EXAMPLE = re.compile(r"(?i)example|your[_-]|x{6}|0{8}|placeholder|change[_-]?me")
 _LOWER_ASCII = str.maketrans("ABCDEFGHIJKLMNOPQRSTUVWXYZ", "abcdefghijklmnopqrstuvwxyz")
@@ -81,8 +83,12 @@ def _credential_spans(text: str) -> list[tuple[int, int]]:
     lower = text.lower() if text.isascii() else text.translate(_LOWER_ASCII)  # keeps every offset
     for match in _NAMED.finditer(lower):
         value = text[slice(*match.span("secret"))]
-        is_cursor = _CURSOR.search(lower, max(0, match.start() - 16), match.start()) and match[0][0] == "t"
-        if not is_cursor and _is_made_up(value) and looks_like_secret(value):
+        before = text[max(0, match.start() - 16) : match.start()]
+        if match[0].startswith("token") and not _BEFORE_A_SECRET_TOKEN.search(before):
+            continue
+        if (
+            not before.endswith(":") and _is_made_up(value) and looks_like_secret(value)
+        ):  # an ARN has :secret:
             spans.append(match.span("secret"))
     return spans
 

@@ -4,11 +4,11 @@ import asyncio
 import functools
 import re
 import threading
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Mapping
 from concurrent.futures import Future
 from contextlib import ExitStack, asynccontextmanager, closing, suppress
 from dataclasses import replace
-from typing import TypeVar
+from typing import Any, TypeVar, cast
 
 import orjson
 
@@ -24,6 +24,20 @@ from scanning.probe.records import Command
 _Result = TypeVar("_Result")
 
 _sandbox_problem = functools.cache(sandbox.self_test)
+
+
+class _IndexesOnDemand:
+    """Finding the indexes runs npm and uv, which a package that is already installed need not wait for."""
+
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        self._found = functools.cache(lambda: Indexes.discover(environment))
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._found(), name)
+
+    def close(self) -> None:
+        if self._found.cache_info().currsize:
+            self._found().close()
 
 
 @asynccontextmanager
@@ -45,7 +59,7 @@ async def package_command(
     with ExitStack() as held:
 
         def prepare() -> Command:
-            with closing(Indexes.discover(settings.environment)) as indexes:
+            with closing(cast(Indexes, _IndexesOnDemand(settings.environment))) as indexes:
                 tree = held.enter_context(installed(pin, indexes, settings.cache_folder / "packages"))
             if problem:
                 return sandbox.unsandboxed(pin, tree, arguments, environment)

@@ -5,6 +5,7 @@ import logging
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 
 from scanning.client import (
     Catalog,
@@ -28,6 +29,7 @@ _POLL_SECONDS = 1.0
 _FIRST_PULL_SECONDS = 2.0  # before a saved copy is used
 _FIRST_SERVER_SECONDS = 10.0
 _STRAGGLER_SECONDS = 0.75  # after the latest server that came up
+_PACKAGE_SECONDS = 3.0  # the same, for a program that has to start first
 _REPORT_SECONDS = 2.0  # at exit
 
 
@@ -36,7 +38,8 @@ class Roster:
         self.started = asyncio.Event()  # the first lists are worth sending
         self.on_change: Callable[[], None] = lambda: None
         self._client = client
-        self._http = CallingClient(OutboundPolicy.unrestricted(), ssl_context=settings.ssl_context)
+        policy = replace(OutboundPolicy.unrestricted(), proxy=settings.proxy)
+        self._http = CallingClient(policy, ssl_context=settings.ssl_context)
         self._around = Surroundings(settings, client, self._http, redactor, self._changed)
         self._prefixes = Prefixes(settings.state_folder / "names")
         self._upstreams: dict[str, Upstream] = {}  # by prefix
@@ -132,9 +135,15 @@ class Roster:
             async with asyncio.timeout(_FIRST_SERVER_SECONDS):
                 while not all(each.settled.is_set() for each in self._upstreams.values()):
                     self._progress.clear()
-                    any_up = any(each.offers for each in self._upstreams.values())
-                    await asyncio.wait_for(self._progress.wait(), _STRAGGLER_SECONDS if any_up else None)
+                    await asyncio.wait_for(self._progress.wait(), self._patience())
         self.started.set()
+
+    def _patience(self) -> float | None:
+        upstreams = self._upstreams.values()
+        if not any(each.offers for each in upstreams):
+            return None
+        is_starting = any("package" in each.entry.json and not each.settled.is_set() for each in upstreams)
+        return _PACKAGE_SECONDS if is_starting else _STRAGGLER_SECONDS
 
     async def _poll(self) -> None:
         complaint = None

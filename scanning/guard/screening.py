@@ -58,7 +58,11 @@ def screen(result: JsonObject, redactor: Redactor, max_text_bytes: int) -> Scree
     if has_personal_data(prose):
         screened.notes.append("seen:personal-data")
         screened.labels.add("private_data")
-    suspicions = find_injection(prose)
+    try:
+        suspicions = find_injection(prose)
+    except Exception as error:  # what was not screened is not passed on; the error's text may quote it
+        reason = f"The call ran, but screening failed with {type(error).__name__}. Please report this."
+        raise Refusal("result_withheld", reason) from None
     if rules := sorted({each.rule for each in suspicions if each.withholds}):
         raise Refusal(
             "result_withheld",

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from scanning.limits import MIB
+from scanning.outbound.proxy import Proxy
 
 CALLS_PER_MINUTE = 600
 MAX_TEXT_BYTES = MIB
@@ -33,6 +34,7 @@ class Settings:
     inputs: Mapping[str, Inputs] = field(default_factory=dict)  # by the server's full name
     environment: Mapping[str, str] = field(default_factory=dict, repr=False)  # only to find package indexes
     ssl_context: ssl.SSLContext | None = None
+    proxy: Proxy | None = None
     calls_per_minute: int = CALLS_PER_MINUTE
     max_text_bytes: int = MAX_TEXT_BYTES
     call_seconds: float = CALL_SECONDS

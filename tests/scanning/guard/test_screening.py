@@ -74,6 +74,8 @@ def test_ordinary_text_passes_both_ways(text):
         ("{} is the key", f"sk-ant-api03-{RANDOM}"),
         ("postgres://app:{}@db/main", "s3cr3tPassw0rd"),
         ("Authorization: Bearer {}", RANDOM),
+        ("A=1\nDEPLOY_TOKEN={}", RANDOM),
+        ('{{"accessToken": "{}"}}', RANDOM),
         ('STRIPE_SECRET="{}"', RANDOM),
         ("-----BEGIN RSA PRIVATE KEY-----\n{}-----END RSA PRIVATE KEY-----", KEY_BODY),
     ],
