@@ -7,8 +7,11 @@ COPY . .
 RUN /opt/pinledger/bin/pip install --no-cache-dir --no-deps .
 
 FROM python:3.13-slim
-RUN useradd --uid 10001 --user-group --no-create-home pinledger \
-    && install --directory --owner pinledger --group pinledger --mode 700 /data
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends bubblewrap nodejs npm \
+    && rm -rf /var/lib/apt/lists/* \
+    && useradd --uid 10001 --user-group --no-create-home --home-dir /tmp pinledger \
+    && install --directory --owner pinledger --group pinledger --mode 700 /data /cache /run/sandbox
 COPY --from=build /opt/pinledger /opt/pinledger
 # Inside a container, the published port decides who can connect.
 ENV PATH=/opt/pinledger/bin:$PATH \

@@ -1,6 +1,7 @@
 """Submitting a server, and giving it a credential."""
 
 import re
+import shlex
 from contextlib import nullcontext
 from typing import Any
 from urllib.parse import urlsplit
@@ -13,17 +14,23 @@ from django.shortcuts import redirect
 from django.views.decorators.debug import sensitive_post_parameters
 
 from registry import permissions
+from registry.errors import Invalid
 from registry.lifecycle import accounts, submission
 from registry.models import Team, Version
 from registry.permissions import Actor
 from registry.web.access import number, page, person
 from registry.web.forms import Form, Paragraph, Secret, posted, render_form
+from scanning.errors import ScanningError
+from scanning.importers import documents
+from scanning.importers.launchers import launched
 from scanning.jsonvalue import JsonObject
+from scanning.packages.spec import command_line
 from scanning.remote import BadRemoteError, split_remote
 from scanning.secrets import looks_like_secret
 from scanning.text import visible
 
 _FIRST_LABEL = "1.0.0"
+_COMMAND = re.compile(r"\s*(?:\w+=\S*\s+)*[\w.-]+\s")  # a program and its first argument
 _GENERIC_WORD = re.compile(r"mcp|sse|api|www|http|v\d+")
 
 
@@ -55,11 +62,11 @@ class HeaderForm(Form):
 
 class SubmitForm(HeaderForm):
     url = forms.CharField(
-        label="URL",
+        label="URL or command",
         widget=forms.TextInput(
             {"autofocus": True, "inputmode": "url", "autocomplete": "off", "placeholder": "https://…/mcp"}
         ),
-        help_text="Streamable HTTP or SSE. A key inside it is stored encrypted, and shown as a placeholder.",
+        help_text="A URL, or an npx, uvx or docker run command. A key in it becomes a placeholder.",
     )
     name = forms.CharField(
         required=False, help_text="Such as com.example/tracker. Leave it blank to name it after the URL."
@@ -68,7 +75,7 @@ class SubmitForm(HeaderForm):
     team = forms.CharField(help_text="Its members are told when the server is suspended.")
     description = Paragraph(required=False)
     field_order = ["url", "name", "version", "team", "description"]
-    aliases = {"remotes": "url", "teams": "team"}
+    aliases = {"remotes": "url", "packages": "url", "teams": "team"}
 
     def __init__(self, data: Any, actor: Actor, initial: dict[str, str]) -> None:
         teams = list(permissions.teams_to_submit_for(actor))
@@ -85,12 +92,19 @@ class SubmitForm(HeaderForm):
     def document(self) -> JsonObject:
         data = self.cleaned_data
         headers = [{"name": name, "value": value, "isSecret": True} for name, value in self.headers().items()]
+        if _COMMAND.match(data["url"]):
+            found = _launched_package(data["url"])
+        else:
+            found = {
+                "name": suggested_name(data["url"]),
+                "remotes": [{"url": data["url"], "headers": headers}],
+            }
         return {
-            "name": data["name"] or suggested_name(data["url"]),
+            **found,
+            "name": data["name"] or found["name"],
             "version": data["version"] or _FIRST_LABEL,
             "team": data["team"],
             "description": data["description"],
-            "remotes": [{"url": data["url"], "headers": headers}],
         }
 
     def forget_secrets(self) -> None:
@@ -161,6 +175,21 @@ def suggested_name(url: str) -> str:
     return f"{namespace[:120]}/{(telling[-1] if telling else fallback)[:70]}"
 
 
+def _launched_package(command: str) -> JsonObject:
+    """Its name and endpoint. Nothing is run."""
+    try:
+        entry = launched("", command, [], {})
+    except ScanningError as error:
+        raise Invalid.about("url", str(error)) from None
+    if problem := documents.obstacle(entry):
+        raise Invalid.about("url", problem)
+    return {
+        key: value
+        for key, value in documents.server_json(entry).items()
+        if key in ("name", "packages", "remotes")
+    }
+
+
 def _submit(actor: Actor, document: JsonObject) -> submission.Submitted:
     """An admin may name a team that doesn't exist yet. It is kept only if the submission is."""
     team = document["team"]
@@ -175,6 +204,8 @@ def _submit(actor: Actor, document: JsonObject) -> submission.Submitted:
 
 def _may_hold_secret(url: str) -> bool:
     """Also for a URL that was refused for its scheme or a stray space."""
+    if _COMMAND.match(url):
+        return "=" in url or " --" in url or looks_like_secret(url)
     repaired = "https://" + re.sub(r"^\w*:?/+", "", "".join(url.split()))
     try:
         return bool(split_remote({"url": repaired})[1]) or "#" in url
@@ -184,7 +215,7 @@ def _may_hold_secret(url: str) -> bool:
 
 def _next_version(earlier: Version) -> dict[str, str]:
     return {
-        "url": earlier.endpoint.get("url", ""),
+        "url": earlier.endpoint.get("url") or shlex.join(command_line(earlier.endpoint)),
         "name": earlier.server.name,
         "version": re.sub(r"\d+(?=\D*$)", lambda digits: str(int(digits[0]) + 1), earlier.label),
         "team": earlier.server.team.name,

@@ -106,7 +106,8 @@ class Indexes:
             if proxy:  # it does the connecting, and may be the only one that can resolve the name
                 self._policy.screen(str(url))
             else:
-                hosts = self._policy.permitted(url.host, self._look_up(url.host).result(SILENCE_SECONDS))
+                found = self._look_up(url.host).result(SILENCE_SECONDS)
+                hosts = self._shared_with_an_index(url, found) or self._policy.permitted(url.host, found)
         transport = self._transport(url, proxy)
         options = {"timeout": httpx2.Timeout(SILENCE_SECONDS).as_dict(), "sni_hostname": url.host}
         requests = [
@@ -117,6 +118,15 @@ class Indexes:
             with suppress(httpx2.NetworkError, httpx2.RemoteProtocolError):
                 return transport.handle_request(request)
         return transport.handle_request(requests[0])  # a kept-alive connection may have been dead
+
+    def _shared_with_an_index(self, url: httpx2.URL, addresses: Sequence[str]) -> list[str]:
+        """A mirror may serve its files under a second name, on the very socket that the admin configured."""
+        own: set[str] = set()
+        for scheme, host, port in self._own:
+            if (scheme, port) == ("https", url.port) and url.scheme == "https":
+                with suppress(OSError):
+                    own.update(self._look_up(host).result(SILENCE_SECONDS))
+        return [address for address in addresses if address in own]
 
     def _look_up(self, host: str) -> Future[Sequence[str]]:
         """One lookup serves a burst of downloads, since each lost query stalls for seconds."""

@@ -6,6 +6,7 @@ import os
 from datetime import timedelta
 
 import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db.models import F
 
 from registry.checks import leasing
@@ -20,7 +21,7 @@ from tests.support.oci_registry import OciRegistry
 from tests.support.osv_server import OsvServer, osv_record
 from tests.support.package_index import KINDS, TOOLS, PackageIndex, needs_bwrap
 from tests.support.services import wait_until
-from tests.support.world import NAME, fresh
+from tests.support.world import NAME, VETTING, fresh
 
 pytestmark = needs_bwrap
 V = f"/servers/{NAME}/versions/1.0.0"
@@ -272,3 +273,41 @@ def test_an_install_holds_up_no_remote_check_and_keeps_its_lease(world, index, s
         wait_until(lambda: fresh(package).watch.outcome == "listed")
     finally:
         runner.stop()
+
+
+def test_a_command_is_submitted_granted_and_followed_by_its_next_release_in_the_pages(world, index, client):
+    index.publish("pypi", "mailer", "1.0.0")
+    client.force_login(world.owner.user)
+    path = client.post(
+        "/submit", {"url": "API_TOKEN=hunter2-hunter2 uvx mailer --quiet", "team": "payments"}
+    )["Location"]
+    version = world.check(world.owner.user.submissions.get())
+    assert b"uvx mailer==1.0.0 --quiet" in client.get(path).content
+    assert b"hunter2" not in client.get(path).content
+
+    client.force_login(world.reviewer.user)
+    assert version.pin.artifact_digest.encode() in client.get(path).content.partition(b'class="measured"')[2]
+    answers = {f"vetting.{key}": answer for key, answer in VETTING.items()}
+    grants = {"grants.folders": "~/mail (write)\r\n/etc/ssl", "grants.network": "on"}
+    client.post(
+        path, {"do": "approve", "digest": version.observed_digest, "riskTier": "low", **answers, **grants}
+    )
+    assert fresh(version).approval.grants == {
+        "folders": [{"path": "~/mail", "write": True}, {"path": "/etc/ssl", "write": False}],
+        "network": True,
+    }
+    index.publish("pypi", "mailer", "1.0.1")
+    world.check(version)
+    assert client.post(f"{path}/newer")["Location"].endswith("/versions/1.0.1")
+
+
+def test_the_upload_page_gives_the_command_and_takes_its_output_as_windows_saves_it(world, index, client):
+    version = submit(world, {"registryType": "npm", "identifier": "mailer", "version": "1.0.0"})
+    client.force_login(world.owner.user)
+    path = f"{version.get_absolute_url()}/upload"
+    assert b"pinledger probe -- npx -y mailer@1.0.0" in client.get(path).content
+    assert client.post(path, {"descriptor": SimpleUploadedFile("d.json", b"<html>")}).status_code == 400
+    client.post(
+        path, {"descriptor": SimpleUploadedFile("d.json", json.dumps({"tools": TOOLS}).encode("utf-16"))}
+    )
+    assert fresh(version).reading.reporter == "olive"

@@ -3,7 +3,6 @@ import os
 
 import pytest
 
-from scanning.outbound import OutboundPolicy
 from scanning.packages.indexes import Indexes
 from scanning.packages.pinning import recheck
 from scanning.packages.service import LocalRunner
@@ -27,7 +26,7 @@ pytestmark = [
 def test_a_published_server_gives_its_recorded_digest(kind, name, version, tmp_path):
     digests = json.loads((SHARED_DATA / "real-servers/digests.json").read_text())
     recorded = digests[f"{name.lstrip('@').replace('/', '__')}@{version}.json"]
-    indexes = Indexes.discover(os.environ, OutboundPolicy.unrestricted())  # a mirror's files may be private
+    indexes = Indexes.discover(os.environ)
     runner = LocalRunner(indexes, tmp_path)
     pin = runner.resolve({"registryType": kind, "identifier": name, "version": version})
     assert [(each.failure, each.descriptor.digest) for each in runner.probe(pin)] == [(None, recorded)] * 2
