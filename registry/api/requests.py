@@ -131,3 +131,6 @@ class EventQuerySerializer(PageQuerySerializer):
     version = s.CharField(required=False)
     action = s.CharField(required=False)
     actor = s.CharField(required=False)
+    since = s.DateField(required=False, help_text="The first day, in UTC.")
+    until = s.DateField(required=False, help_text="The last day, in UTC.")
+    format = s.ChoiceField(["json", "csv", "jsonl"], default="json")

@@ -21,6 +21,8 @@ _MODULES = {
     "import": "importing",
     "audit": "audit",
     "check": "check",
+    "verify-log": "verify_log",
+    "export-log": "export_log",
     "probe": "probe",
     "hash": "files",
     "lint": "files",
@@ -39,7 +41,7 @@ class _LazyGroup(click.Group):
         if cmd_name not in _MODULES:
             return None
         module = import_module(f"registry.cli.{_MODULES[cmd_name]}")
-        command: click.Command = getattr(module, f"{cmd_name}_command")
+        command: click.Command = getattr(module, f"{cmd_name.replace('-', '_')}_command")
         return command
 
 
