@@ -86,13 +86,12 @@ def import_command(
 
 
 def _read_upstream(address: str, search: str, name: str) -> "Found":
+    from registry.config import ConfigError, _Reader
     from scanning.importers.upstream import read_upstream
-    from scanning.outbound import OutboundPolicy
 
     try:
-        policy = OutboundPolicy.parse(os.environ.get("PINLEDGER_ALLOWED_NETWORKS", ""))
-        return read_upstream(policy, address, search=search, name=name)
-    except ScanningError as error:
+        return read_upstream(_Reader(os.environ).outbound(), address, search=search, name=name)
+    except (ConfigError, ScanningError) as error:
         raise BadInput(visible(str(error))) from None
 
 

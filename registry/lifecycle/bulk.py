@@ -44,7 +44,7 @@ def candidates(actor: Actor) -> Iterator[Version]:
         return
     versions = Version.objects.with_details().filter(state=State.SUBMITTED, reading__complete=True)
     for version in versions.order_by("server__name", "pk").iterator():
-        if not actor.owns(version) and _is_clean(version):
+        if not actor.owns(version) and not _concerns(version):
             yield version
 
 
@@ -85,10 +85,12 @@ def _eligible(actor: Actor, choice: Choice) -> Version:
         raise Forbidden("Nobody approves their own. Ask another reviewer.")
     if version.state != State.SUBMITTED:
         raise Conflict(f"It is {version.state}, and only new submissions are approved together.")
-    if not _is_clean(version):
-        raise Conflict("It has a block or a warning, so it needs a review of its own.")
+    if concerns := _concerns(version):  # one can arise from a server approved a moment ago
+        raise Conflict(
+            f"It has a block or a warning ({', '.join(concerns)}), so it needs a review of its own."
+        )
     return version
 
 
-def _is_clean(version: Version) -> bool:
-    return all(finding["level"] == "info" for finding in review.findings(version))
+def _concerns(version: Version) -> list[str]:
+    return sorted({finding["rule"] for finding in review.findings(version) if finding["level"] != "info"})

@@ -63,7 +63,7 @@ def import_page(request: HttpRequest, actor: Actor) -> HttpResponse:
             state = {"items": plan.items, "newest": plan.newest_version, "submitted": 0, "skipped": []}
             state |= {"total": len(plan.items), "credentials": 0}
             return render(request, "web/imports/preview.html", {"plan": plan, "state": _signed(actor, state)})
-    if "@" in form.data.get("upstream", ""):  # a password is never sent back
+    if {"@", "?"} & set(form.data.get("upstream", "")):  # a password or key is never sent back
         form.data = {**dict(form.data.items()), "upstream": ""}
     return render_form(request, "web/imports/start.html", form)
 

@@ -30,6 +30,8 @@ def read_file(data: bytes, name: str) -> Found:
 
 
 def _items(text: str, name: str) -> Iterable[Entry | Skipped]:
+    if text.lstrip().startswith("```"):  # copied from a README
+        text = re.sub(r"(?m)^```.*", "", text)
     if not text.strip():
         raise BadFileError("it is empty")
     if name.endswith((".json", ".jsonc")) or _STARTS_JSON.match(text):

@@ -39,7 +39,9 @@ def read_inventory(text: str) -> Iterator[Entry | Skipped]:
     line = start + 2
     try:
         for cells in reader:
-            if any(cell.strip() for cell in cells) and cells != header:
+            if cells != header and any(
+                column and cell.strip() for column, cell in zip(columns, cells, strict=False)
+            ):
                 yield _row(header, columns, cells, line)
             row_start, line = line, start + 2 + reader.line_num
             if line > len(lines) and line - row_start > 1 and "".join(lines[row_start - 1 :]).count('"') % 2:
@@ -72,7 +74,8 @@ def _find_header(lines: list[str]) -> tuple[int, str, list[str]]:
 
 def _row(header: list[str], columns: list[str | None], cells: list[str], line: int) -> Entry | Skipped:
     row: dict[str, str] = {}
-    for title, column, cell in zip(header, columns, cells, strict=False):
+    # "Name" says more than "Service" or "Title", wherever it stands.
+    for title, column, cell in sorted(zip(header, columns, cells, strict=False), key=_is_vague):
         if column and column not in row and not _BLANK.fullmatch(cell.strip()):
             row[column] = cell.strip()
             if column == "package" and (implied := re.search("npm|pypi|image", title.lower())):
@@ -88,6 +91,10 @@ def _row(header: list[str], columns: list[str | None], cells: list[str], line: i
         return Skipped(name, str(error))
     package = entry.package and with_version(entry.package, row.get("version", ""))
     return replace(entry, package=package, team=row.get("team", "")[:100])
+
+
+def _is_vague(cell: tuple[str, str | None, str]) -> bool:
+    return not re.search("name|transport|version", cell[0].lower())
 
 
 def _entry(name: str, row: dict[str, str]) -> Entry:

@@ -10,13 +10,14 @@ from scanning.importers.entries import BadFileError
 from scanning.jsonvalue import Json
 from scanning.limits import MAX_DEPTH
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]  # the first that fits is taken
 
 
 def decode(data: bytes) -> str:
-    match = charset_normalizer.from_bytes(
+    matches = charset_normalizer.from_bytes(
         data, cp_isolation=_ENCODINGS, threshold=10, preemptive_behaviour=False
-    ).best()
+    )
+    match = min(matches, key=lambda each: _ENCODINGS.index(each.encoding), default=None)
     if match is None or "\0" in (text := str(match)):
         raise BadFileError("it is not text in a known encoding; save it as UTF-8 JSON, TOML or CSV")
     return text.replace("\r\n", "\n").replace("\r", "\n")
@@ -53,11 +54,7 @@ def parse_toml(text: str) -> Json:
 
 def text_of(value: Json) -> str:
     """A string or a number as trimmed text, and anything else as nothing."""
-    return (
-        str(value).strip()
-        if isinstance(value, str | int | float) and value is not True and value is not False
-        else ""
-    )
+    return str(value).strip() if type(value) in (str, int, float) else ""
 
 
 def object_of(value: Json) -> dict[str, Json]:

@@ -10,11 +10,13 @@ from itertools import pairwise
 
 from scanning.importers.entries import UnusableError
 from scanning.jsonvalue import JsonObject
+from scanning.packages.inputs import MAX_INPUTS
 from scanning.remote import BadRemoteError, split_remote
 from scanning.remote.headers import header_name
 from scanning.secrets import MASK, is_secret, is_secret_name, looks_like_secret
 
 MAX_NAME_LENGTH = 200
+_LONGEST_SETTING = 1_000
 
 # ${VAR}, ${env:VAR}, ${input:id}, ${VAR:-default}, {env:VAR}, $VAR and %VAR%
 _REFERENCE = re.compile(
@@ -85,6 +87,8 @@ def public_environment(environment: Mapping[str, str]) -> list[JsonObject]:
 
 def public_arguments(words: Sequence[str]) -> list[JsonObject]:
     """One positional argument a word, so that the command line stays as it was written."""
+    if len(words) > MAX_INPUTS:
+        raise UnusableError(f"It has more than the limit of {MAX_INPUTS} arguments.")
     arguments = []
     for index, (before, word) in enumerate(pairwise(["", *words]), 1):
         flag, equals, value = word.partition("=")
@@ -104,8 +108,10 @@ def public_arguments(words: Sequence[str]) -> list[JsonObject]:
 
 def may_be_secret(name: str, value: str) -> bool:
     """For a value that a publisher wrote down for others to read."""
-    links = re.findall(r"\w{1,20}://\S+", value)
-    pairs = re.findall(r"([\w-]{1,60})[\"']?\s?[=:]\s?[\"']?([^\s\"',;&{}]+)", value)
+    if len(value) > _LONGEST_SETTING:
+        return True
+    links = re.findall(r"\b\w{1,20}://\S+", value)
+    pairs = re.findall(r"(?<![\w-])([\w-]{1,100})[\"']?\s?[=:]\s?[\"']?([^\s\"',;&{}]+)", value)
     return (
         is_secret(name, value)
         or any(re.match(r"[^/]*//[^/?#]*@", link) for link in links)
@@ -140,7 +146,12 @@ def _is_setting(value: str) -> bool:
 
 
 def _header(name: str, value: str) -> JsonObject:
-    is_plain = value.isascii() and value.isprintable() and not re.search(r"[${%]", value)
+    is_plain = (
+        len(value) <= _LONGEST_SETTING
+        and value.isascii()
+        and value.isprintable()
+        and not re.search(r"[${%]", value)
+    )
     if value and is_plain and _SETTING_HEADER.search(name) and not is_secret(name, value):
         return {"name": name, "value": value}
     return {"name": name, "isSecret": True}

@@ -33,6 +33,8 @@ def home(tmp_path, monkeypatch):
 
 @pytest.fixture
 def run(cli, world, live_server, monkeypatch):
+    for variable in ("https_proxy", "HTTPS_PROXY"):
+        monkeypatch.delenv(variable, raising=False)
     monkeypatch.setenv("PINLEDGER_TOKEN", accounts.create_person_token(COMMAND_LINE, world.owner.user))
     return lambda command, *rest, **options: cli(command, "--registry", live_server.url, *rest, **options)
 

@@ -68,6 +68,20 @@ def test_an_inventory_reads_the_same_however_it_was_saved(encoding, delimiter):
     ]
 
 
+@pytest.mark.parametrize("name", ["é", "検索", "Поиск", "🔥🔥", "a\u200bb", "Größe ½ ©®"])
+def test_utf8_is_never_taken_for_another_encoding(name):
+    assert summaries(f"name,url\n{name},https://a.example")[0]["name"] == name
+
+
+def test_a_config_copied_with_its_markdown_fence_is_read():
+    assert summaries('```json\n{"a": {"url": "https://a.example"}}\n```\n', "a.json")[0]["name"] == "a"
+
+
+def test_the_name_column_is_preferred_and_rows_of_notes_are_passed_over():
+    found = read("Service,Name,URL,Notes\nBilling,ledger,https://a.example,\n,,,checked\n")
+    assert ([entry.name for entry in found.entries], found.skipped) == (["ledger"], [])
+
+
 def test_a_row_with_a_stray_separator_is_skipped_rather_than_misread():
     found = read("name,url\nDocs, internal,https://a.example/mcp\n")
     assert (found.entries, found.skipped[0].reason[:6]) == ([], "Line 2")
