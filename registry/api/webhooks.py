@@ -42,7 +42,7 @@ class WebhooksView(APIView):
     @extend_schema(operation_id="list_webhooks", responses=WebhookListSerializer)
     def get(self, request: Request) -> Response:
         webhooks.require_manager(actor_of(request))
-        return Response({"webhooks": [_describe(webhook) for webhook in Webhook.objects.all()]})
+        return Response({"webhooks": [_describe(webhook) for webhook in Webhook.objects.filter(team=None)]})
 
     @extend_schema(
         operation_id="add_webhook", request=WebhookBodySerializer, responses={201: NewWebhookSerializer}

@@ -46,7 +46,7 @@ def add_webhook(actor: Actor, name: str, url: str, topics: Collection[str]) -> t
     with transition(actor) as step:
         if Webhook.objects.filter(name=name).exists():
             raise Conflict.about("name", f"A webhook is already named {name}. Choose another name.")
-        if Webhook.objects.count() >= MOST_WEBHOOKS:
+        if Webhook.objects.filter(team=None).count() >= MOST_WEBHOOKS:
             raise Conflict(f"There can be at most {MOST_WEBHOOKS} webhooks. Delete one first.")
         webhook.save()
         step.record("webhook_added", webhook=name, origin=webhook.origin, topics=webhook.topics)

@@ -12,6 +12,7 @@ from django.template.loader import render_to_string
 
 from registry.models import Delivery, Event, Notice, Role, User, Version
 from registry.models.people import REVIEWING_ROLES
+from registry.notifications import chat
 from registry.notifications.webhooks import queue_incident
 
 Topic: TypeAlias = Literal[
@@ -91,6 +92,8 @@ def notify(
         )
         for user in recipients
     )
+    if audience.mail and audience.owners and version is not None:
+        chat.queue(version.server.team_id, subject, body.strip(), path)
     if audience.mail:
         # Written even if this process has no mail setting: the worker's setting decides.
         Delivery.objects.bulk_create(Delivery(notice=notice) for notice in notices if notice.recipient.email)

@@ -13,7 +13,7 @@ from django.utils import timezone
 
 from registry.encryption import UnreadableSecretError
 from registry.models import Delivery
-from registry.notifications import mail, webhooks
+from registry.notifications import chat, mail, webhooks
 from scanning.outbound.errors import OutboundError
 from scanning.text import visible
 
@@ -23,6 +23,7 @@ WEBHOOK_PATIENCE = timedelta(days=3)
 WEBHOOK_BACKLOG = 10_000
 _LEASE = timedelta(seconds=50)
 _LONGEST_RETRY_SECONDS = 300
+_SEND = {Delivery.Channel.WEBHOOK.value: webhooks.send, Delivery.Channel.CHAT.value: chat.send}
 
 _senders: dict[int, threading.Thread] = {}  # by webhook id
 _starting = threading.Lock()
@@ -80,7 +81,7 @@ def _post_due(webhook_id: int) -> None:
         assert delivery.webhook is not None
         db.connection.close()  # a receiver that hangs must not hold one of the pool's connections
         try:
-            webhooks.send(delivery, delivery.webhook)
+            _SEND[delivery.channel](delivery, delivery.webhook)
         except (OutboundError, UnreadableSecretError) as error:
             _postpone(delivery, f"A message to webhook {delivery.webhook.name}", str(error))
             return

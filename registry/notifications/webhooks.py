@@ -77,7 +77,7 @@ def queue(webhooks: Iterable[Webhook], kind: str, at: datetime, data: JsonObject
 
 
 def _listeners(topic: str) -> list[Webhook]:
-    return [webhook for webhook in Webhook.objects.all() if topic in webhook.topics]
+    return [webhook for webhook in Webhook.objects.filter(team=None) if topic in webhook.topics]
 
 
 def seal(webhook: Webhook, url: str, secret: str) -> None:

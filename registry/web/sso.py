@@ -114,11 +114,7 @@ class SocialAdapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
 
     def get_requests_session(self) -> Session:
         """The provider is the operator's choice, so it may be on any network. The proxy and CAs apply."""
-        session = Session()
-        session.trust_env = False
-        for scheme in ("https://", "http://"):
-            session.mount(scheme, GuardedTransport(settings.PINLEDGER.outbound.for_operator()))
-        return session
+        return GuardedTransport(settings.PINLEDGER.outbound.for_operator()).session()
 
     def pre_social_login(self, request: HttpRequest, sociallogin: SocialLogin) -> NoReturn:
         is_link = request.user.is_authenticated and sociallogin.state.get("data") == request.user.pk

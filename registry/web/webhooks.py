@@ -38,6 +38,10 @@ def webhook_list(request: HttpRequest, actor: Actor) -> HttpResponse:
             given = form.cleaned_data
             _, secret = webhooks.add_webhook(actor, given["name"], given["url"], given["topics"].split())
             form = WebhookForm()
-    rows = [(webhook, health(webhook)) for webhook in Webhook.objects.all()] if actor.is_admin else []
+    rows = (
+        [(webhook, health(webhook)) for webhook in Webhook.objects.filter(team=None)]
+        if actor.is_admin
+        else []
+    )
     is_waiting = any(state.waiting for _, state in rows)
     return render_form(request, "web/webhooks.html", form, secret=secret, rows=rows, is_waiting=is_waiting)
