@@ -92,6 +92,11 @@ class Config:
         return config
 
 
+def outbound_policy(environment: Mapping[str, str] = os.environ) -> OutboundPolicy:
+    """For a command that must not create the data folder."""
+    return _Reader(environment).outbound()
+
+
 def stored_keys(path: Path) -> tuple[str, ...]:
     """The keys in a file, one a line. A missing file is made, once, however many processes start together."""
     with _in_data_dir(path):

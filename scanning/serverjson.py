@@ -68,6 +68,13 @@ def read_server_json(document: Json) -> ServerJson:
             f"A version pins one endpoint, so only its {kept} {kind} was kept. "
             "Submit any other as a version of its own."
         )
+    if endpoint.get("registryType") in ("npm", "pypi") and any(
+        isinstance(each, dict) and each.get("registryBaseUrl") for each in listed
+    ):
+        notes.append(
+            "Its registryBaseUrl is ignored: it is pinned from the registry's own index. "
+            "Check that this is the same package."
+        )
     if secrets.variables:
         names = ", ".join(f"{{{name}}}" for name in secrets.variables)
         where = (

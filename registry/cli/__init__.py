@@ -23,6 +23,7 @@ _MODULES = {
     "check": "check",
     "verify-log": "verify_log",
     "export-log": "export_log",
+    "guard": "guard",
     "probe": "probe",
     "hash": "files",
     "lint": "files",

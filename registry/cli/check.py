@@ -5,7 +5,7 @@ import json
 import click
 
 from registry.cli import BadInput
-from registry.cli.files import _read
+from registry.cli.files import read_files
 from registry.cli.probe import TargetCommand, _own_trust_store, header_option, parse_target, read_target
 from registry.cli.remote import Registry, registry_option, version_path
 from registry.cli.table import format_option
@@ -70,7 +70,7 @@ def _descriptor(words: tuple[str, ...], file: str | None, headers: tuple[str, ..
     if bool(words) == bool(file):
         raise BadInput("Give one of these: a URL, a command after --, or --file.")
     if file:
-        saved = list(_read([file]))
+        saved = list(read_files([file]))
         if len(saved) != 1:
             raise BadInput("--file must hold one descriptor.")
         return saved[0].descriptor

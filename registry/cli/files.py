@@ -39,7 +39,7 @@ def hash_command(file: str) -> None:
     FILE holds a descriptor, the output of `pinledger probe`, a tools/list reply or an array of tools, or
     one of those on each line. Use - for standard input.
     """
-    for digest in [saved.descriptor.digest for saved in _read([file])]:
+    for digest in [saved.descriptor.digest for saved in read_files([file])]:
         click.echo(digest)
 
 
@@ -94,7 +94,7 @@ def _sources(words: tuple[str, ...], headers: tuple[str, ...]) -> Iterator[_Sour
     if headers:
         raise BadInput("--header is for a URL.")
     for path in words:
-        for saved in _read([path], allow_partial=True):
+        for saved in read_files([path], allow_partial=True):
             line = re.search(r", line (\d+)$", saved.source)
             yield _Source(saved.source, saved.document, quote(os.fsencode(path)), int(line[1]) if line else 1)
 
@@ -109,7 +109,7 @@ def _read_server(words: tuple[str, ...], headers: tuple[str, ...]) -> _Source:
     return _Source(visible(name), result.descriptor.to_json() | result.context, quote(os.fsencode(name)))
 
 
-def _read(paths: Iterable[str], *, allow_partial: bool = False) -> Iterator[SavedDescriptor]:
+def read_files(paths: Iterable[str], *, allow_partial: bool = False) -> Iterator[SavedDescriptor]:
     for path in paths:
         name = "standard input" if path == "-" else visible(path)
         try:

@@ -1,7 +1,6 @@
 """`import`: submit the servers that people already run."""
 
 import json
-import os
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING
@@ -86,11 +85,11 @@ def import_command(
 
 
 def _read_upstream(address: str, search: str, name: str) -> "Found":
-    from registry.config import ConfigError, _Reader
+    from registry.config import ConfigError, outbound_policy
     from scanning.importers.upstream import read_upstream
 
     try:
-        return read_upstream(_Reader(os.environ).outbound(), address, search=search, name=name)
+        return read_upstream(outbound_policy(), address, search=search, name=name)
     except (ConfigError, ScanningError) as error:
         raise BadInput(visible(str(error))) from None
 

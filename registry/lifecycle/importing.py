@@ -135,10 +135,9 @@ def run(actor: Actor, planned: Plan) -> Iterator[Progress]:
 
 def announce(actor: Actor, count: int) -> None:
     """Tells the reviewers once, however much was submitted."""
-    latest = Version.objects.with_details().filter(submitter=actor.user).order_by("pk").last()
-    if count and latest:
+    if count:
         with transition(actor) as step:
-            notify(step.record("imported", servers=count), "submitted", latest)
+            notify(step.record("imported", servers=count), "imported", path="/approve", count=count)
 
 
 def command_line_importer() -> Actor:

@@ -17,6 +17,7 @@ from registry.notifications.webhooks import queue_incident
 
 Topic: TypeAlias = Literal[
     "submitted",
+    "imported",
     "second_needed",
     "approved",
     "rejected",
@@ -48,6 +49,7 @@ class _Audience:
 
 _AUDIENCES: dict[Topic, _Audience] = {
     "submitted": _Audience(roles=REVIEWING_ROLES, mail=False),
+    "imported": _Audience(roles=REVIEWING_ROLES, mail=False),
     "second_needed": _Audience(roles=REVIEWING_ROLES, mail=False),
     "approved": _Audience(owners=True, mail=False),
     "rejected": _Audience(owners=True),
