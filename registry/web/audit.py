@@ -31,8 +31,8 @@ class Day(forms.DateField):
 
 class FilterForm(Form):
     server = forms.CharField(required=False, widget=forms.TextInput({"placeholder": "com.example/tracker"}))
-    version = forms.CharField(required=False, widget=forms.TextInput({"size": 8}))
-    actor = forms.CharField(required=False, widget=forms.TextInput({"size": 12}))
+    version = forms.CharField(required=False, widget=forms.TextInput({"size": 5}))
+    actor = forms.CharField(required=False, widget=forms.TextInput({"size": 8}))
     action = forms.CharField(required=False)
     since = Day()
     until = Day()

@@ -9,8 +9,13 @@ TITLES = {
     "advisories_imported": "Advisories imported",
     "approval_started": "First of two approvals",
     "approved": "Approved",
+    "changes_requested": "Changes requested",
+    "chat_removed": "Chat channel removed",
+    "chat_set": "Chat channel set",
+    "chat_tested": "Chat channel tested",
     "checks_failing": "Checks keep failing",
     "checks_paused": "Checks were not running",
+    "commented": "Commented",
     "credential_changed": "Credential changed",
     "cut_off": "Registry cut off from servers",
     "imported": "Servers imported",
@@ -49,6 +54,7 @@ TITLES = {
     "token_revoked": "Token revoked",
     "tools_changed": "Tool access or labels changed",
     "tools_held_back": "Tools held back from a profile",
+    "transferred": "Moved to another team",
     "unstaged": "No longer staged",
     "upload_expiring": "Uploaded text about to expire",
     "user_added": "Person added",
@@ -88,7 +94,7 @@ def line(event: Event) -> Line:
 def _fact(key: str, value: object) -> str:
     if key in _WHEN_FALSE:
         return "" if value else _WHEN_FALSE[key]
-    label = _LABELS.get(key) or re.sub("(?=[A-Z])", " ", key).lower()
+    label = _LABELS.get(key) or re.sub("_|(?=[A-Z])", " ", key).lower()
     if isinstance(value, bool):
         return label if value else ""
     if key == "waivers" and isinstance(value, dict):
