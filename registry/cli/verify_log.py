@@ -63,6 +63,8 @@ def _read(file: BinaryIO) -> bytes:
     if len(data) > _LARGEST_CATALOG:
         raise Invalid(f"It is larger than the limit of {_LARGEST_CATALOG // MIB} MiB.")
     data = as_utf8(data).strip()
+    if not data:
+        raise Invalid("It is empty.")
     if data.startswith(b"{"):
         raise Invalid("It is JSON, with no signature. Pull the catalog with Accept: application/jose.")
     return data
