@@ -66,7 +66,14 @@ class Event(models.Model):
     hash = models.CharField(max_length=71)
 
     class Meta:
-        indexes = [models.Index(fields=["server", "id"])]
+        # The trailing columns keep SQLite from choosing the wrong index when filters are combined.
+        indexes = [
+            models.Index(fields=["server", "id"]),
+            models.Index(fields=["at", "id"]),
+            models.Index(fields=["actor", "id", "action", "version"]),
+            models.Index(fields=["action", "id", "actor", "version"]),
+            models.Index(fields=["version", "id", "actor", "action"]),
+        ]
 
     def compute_hash(self) -> str:
         covered = [self.previous_hash, self.id, timestamp(self.at), self.actor, self.action]
