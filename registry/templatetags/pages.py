@@ -11,6 +11,7 @@ from django.utils.timesince import timesince
 
 from registry.models import User, Version
 from registry.notifications.links import absolute_url
+from registry.web import advice, health, listing
 from registry.web.display.painter import Painter
 
 register = template.Library()
@@ -68,10 +69,12 @@ def badge(name: str) -> SafeString:
 
 @register.filter
 def address(version: Version) -> str:
-    """Its URL, or its package."""
-    endpoint = version.endpoint
-    parts = (endpoint.get(key) for key in ("registryType", "identifier", "version"))
-    return endpoint.get("url") or " ".join(filter(None, parts))
+    return listing.address(version.endpoint)
+
+
+register.filter(advice.next_step)
+register.filter(advice.is_overdue)
+register.simple_tag(health.sight)
 
 
 @register.simple_tag(takes_context=True)

@@ -27,8 +27,8 @@ def export_requests(profile: Profile | None, secret: str | None) -> list[Snippet
     return [
         Snippet(
             each.title,
-            f"{each.location} It enforces: {each.enforces}",
-            catalog_request(profile, secret, f"exports/{each.name}") + f" -o {each.file_name}",
+            f"This prints {each.file_name}. {each.location} What it limits: {each.enforces}",
+            catalog_request(profile, secret, f"exports/{each.name}"),
         )
         for each in FORMATS.values()
     ]

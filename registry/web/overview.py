@@ -1,74 +1,62 @@
-"""The first screen: what needs me now, and whether the registry can see."""
-
-from dataclasses import dataclass
-from datetime import timedelta
+"""The first screen: what needs me now. And the owners' own list."""
 
 from django.conf import settings
-from django.db.models import Q, QuerySet
+from django.core.paginator import Paginator
+from django.db.models import Case, Count, Q, When
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
 
-from registry.models import Delivery, Installation, Outcome, State, Token, Version
-from registry.models.evidence import ANSWERED_OUTCOMES
+from registry.catalog import consumers
+from registry.models import Delivery, Profile, State
 from registry.models.servers import POLLED_STATES
 from registry.permissions import Actor
 from registry.web.access import page
+from registry.web.chat import failing_receivers
+from registry.web.display.chart import chart
+from registry.web.health import sight
+from registry.web.listing import ATTENTION, listed_versions
+from registry.web.queue import waiting_versions, with_requests
 
-_ROWS = 15
-_WORKER_SILENCE = timedelta(minutes=1)
+_ROWS = 8
+_PAGE_SIZE = 50
 _MAIL_ATTEMPTS = 3
-
-
-@dataclass(frozen=True)
-class Queue:
-    title: str
-    condition: Q
-
-
-QUEUES = {
-    "suspended": Queue("Suspended", Q(state=State.SUSPENDED)),
-    "waiting": Queue("Waiting for review", Q(state=State.SUBMITTED)),
-    "reopened": Queue("Reviews opened", Q(review_opened_at__isnull=False)),
-    "failing": Queue(
-        "Failing checks",
-        Q(state__in=POLLED_STATES, watch__outcome__in=[o for o in Outcome if o not in ANSWERED_OUTCOMES]),
-    ),
-}
-
-
-def listed_versions() -> QuerySet[Version]:
-    """With all that a row of a list shows."""
-    return Version.objects.select_related("server__team", "watch")
 
 
 @page
 def overview(request: HttpRequest, actor: Actor) -> HttpResponse:
-    mine = listed_versions().order_by("state_changed_at")
-    if not actor.is_reviewer:
-        mine = mine.filter(server__team__in=actor.team_ids)
-    queues = []
-    for key, queue in QUEUES.items():
-        rows = mine.filter(queue.condition)
-        queues.append({"key": key, "title": queue.title, "count": rows.count(), "rows": rows[:_ROWS]})
+    scope = Q() if actor.is_reviewer else Q(server__team__in=actor.team_ids)
+    mine = listed_versions().filter(scope)
+    counts = mine.aggregate(
+        everything=Count("pk"),
+        served=Count("pk", filter=Q(state=State.APPROVED)),
+        **{key: Count("pk", filter=condition) for key, (_, condition) in ATTENTION.items()},
+    )
+    stuck = Delivery.objects.filter(
+        channel=Delivery.Channel.MAIL, due_at__isnull=False, attempts__gte=_MAIL_ATTEMPTS
+    )
     context = {
-        "queues": queues,
-        "is_quiet": not any(queue["count"] for queue in queues),
-        "served": mine.filter(state=State.APPROVED).count(),
-        "has_servers": mine.exists(),
-        "has_gateway": Token.objects.filter(user=None, revoked_at=None).exists(),
-        **_health(),
+        "tiles": [(key, title, counts[key]) for key, (title, _) in ATTENTION.items()],
+        "counts": counts,
+        "waiting": waiting_versions().filter(scope)[:_ROWS],
+        "failing": mine.filter(ATTENTION["failing"][1]).order_by("watch__failing_since")[:_ROWS],
+        "holding": Profile.objects.exclude(held_back=[]).only("name") if actor.is_reviewer else (),
+        "chart": chart(timezone.now().date()),
+        "has_gateway": consumers.gateways().exists(),
+        "sight": sight(),
+        "mail_is_off": not settings.PINLEDGER.email_url,
+        "failing_receivers": failing_receivers(actor),
+        "stuck_mail": stuck.exclude(error="").order_by("due_at").last(),
     }
     return render(request, "web/overview.html", context)
 
 
-def _health() -> dict[str, object]:
-    installation = Installation.get()
-    seen_at = installation.worker_seen_at
-    stuck = Delivery.objects.filter(due_at__isnull=False, attempts__gte=_MAIL_ATTEMPTS).exclude(error="")
-    return {
-        "installation": installation,
-        "no_worker": seen_at is None or timezone.now() - seen_at > _WORKER_SILENCE,
-        "mail_is_off": not settings.PINLEDGER.email_url,
-        "stuck_mail": stuck.order_by("due_at").last(),
-    }
+@page
+def my_servers(request: HttpRequest, actor: Actor) -> HttpResponse:
+    own = Q(server__team__in=actor.team_ids) | Q(submitter=actor.user)
+    urgency = Case(
+        *(When(condition, then=i) for i, (_, condition) in enumerate(ATTENTION.values())), default=9
+    )
+    versions = with_requests(listed_versions().filter(own, state__in=POLLED_STATES))
+    rows = Paginator(versions.order_by(urgency, "server__name", "-pk"), _PAGE_SIZE)
+    return render(request, "web/mine.html", {"rows": rows.get_page(request.GET.get("page"))})

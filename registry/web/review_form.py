@@ -12,6 +12,8 @@ from registry.models import Access, Label, ToolPolicy, Version
 from registry.web import waivers
 from registry.web.access import number
 from registry.web.forms import field_key, typed
+from registry.web.packages import typed_grants
+from scanning.descriptor import Item
 from scanning.text import visible
 
 
@@ -31,6 +33,7 @@ class ToolControls:
     labels: list[str]
     offered: str  # the values that carried over, to tell later whether the reviewer touched them
     is_on: bool  # an approval lets agents call it
+    is_suggested: bool  # no reviewer has confirmed them yet
 
 
 def terms(version: Version, data: QueryDict) -> Terms:
@@ -49,6 +52,7 @@ def terms(version: Version, data: QueryDict) -> Terms:
         tools={name: _chosen(data, key) for name, key in keys.items() if f"access.{key}" in data},
         reason=typed(data.get("reason", "")),
         accept=accept,
+        grants=typed_grants(data),
         decisions_seen=number(data.get("decisions_seen")),
     )
 
@@ -60,8 +64,9 @@ class ReviewForm:
         self._data, self.errors = data, errors
         self.waiting = review.waiting_approval(version)
         self.carried = self.waiting or review.previous_approval(version)
-        self._policies = review.standing_policies(version)
         self.reported = reported.reported_items(version) if version.approval else []
+        extra = (Item.of("tools", item.value) for item in self.reported if item.kind == "tools")
+        self._policies = review.suggested_policies(extra) | review.standing_policies(version)
         reasons = self.waiting.waivers if self.waiting else {}
         self.waivers = waivers.WaiverFields(review.standing_waivers(version), reasons, data, errors)
         self.offered_tier = self.carried.risk_tier if self.carried else ""
@@ -85,7 +90,8 @@ class ReviewForm:
 
     def controls(self, name: str) -> ToolControls:
         key, policy = field_key(name), self._policies.get(name, _NEW_TOOL)
-        values: ToolTerms = {"access": policy.access, "labels": policy.labels}
+        standing: ToolTerms = {"access": policy.access, "labels": policy.labels}
+        values = standing.copy()
         if self.waiting:
             values |= self.waiting.tools.get(name, {})
         offered = _summary(values)
@@ -95,7 +101,8 @@ class ReviewForm:
             if _summary(chosen) != self._data.get(f"offered.{key}"):
                 values = chosen
         is_on = policy.pk is not None and policy.access != Access.DENY
-        return ToolControls(key, values["access"], values["labels"], offered, is_on)
+        is_suggested = policy.pk is None and _summary(values) == _summary(standing) != Access.ALLOW
+        return ToolControls(key, values["access"], values["labels"], offered, is_on, is_suggested)
 
     def _field(self, name: str, carried: str) -> tuple[str, str | None]:
         return self._data.get(name, visible(carried, keep_lines=True)), self.errors.get(name)

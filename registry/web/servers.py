@@ -1,58 +1,31 @@
-"""The list of servers, and one server with its kill switch."""
+"""One server: its versions, who holds it, its texts side by side, and its kill switch."""
 
 from django.contrib import messages
 from django.core.paginator import Paginator
-from django.db.models import Case, Q, When
+from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import get_object_or_404, redirect, render
 
 from registry import permissions
+from registry.catalog import consumers
 from registry.errors import Forbidden
-from registry.lifecycle import suspension
-from registry.models import Server, State
-from registry.models.servers import PINNED_STATES
+from registry.lifecycle import machines, suspension
+from registry.models import Reading, Server, Source, State
+from registry.models.servers import PINNED_STATES, RETIRED_STATES
 from registry.permissions import Actor
-from registry.web.access import page
+from registry.web import comparison
+from registry.web.access import number, page
+from registry.web.display.marks import Marks
 from registry.web.forms import Form, Paragraph, posted, render_form
-from registry.web.overview import QUEUES, listed_versions
-from scanning.text import visible
+from registry.web.listing import listed_versions
 
 _PAGE_SIZE = 50
-_URGENCY = Case(
-    When(state=State.SUSPENDED, then=0),
-    When(state=State.SUBMITTED, then=1),
-    When(state=State.APPROVED, then=2),
-    default=3,
-)
-_FILTERS = {state.value: (state.label, Q(state=state)) for state in State} | {
-    key: (QUEUES[key].title, QUEUES[key].condition) for key in ("reopened", "failing")
-}
+_TIMELINE = 15
+_MOST_TEXTS = 200
 
 
 class KillForm(Form):
     reason = Paragraph(help_text="The owning team and the reviewers are told.")
-
-
-@page
-def server_list(request: HttpRequest, actor: Actor) -> HttpResponse:
-    search, state = visible(request.GET.get("q", "").strip()[:200]), request.GET.get("state", "")
-    versions = listed_versions().filter(
-        _FILTERS[state][1] if state in _FILTERS else ~Q(state=State.SUPERSEDED)
-    )
-    for word in search.split():
-        versions = versions.filter(
-            Q(server__name__icontains=word)
-            | Q(server__team__name__icontains=word)
-            | Q(endpoint_key__icontains=word)
-        )
-    paginator = Paginator(versions.order_by(_URGENCY, "server__name", "-pk"), _PAGE_SIZE)
-    context = {
-        "rows": paginator.get_page(request.GET.get("page")),
-        "search": search,
-        "state": state,
-        "filters": {key: title for key, (title, _) in _FILTERS.items()},
-    }
-    return render(request, "web/servers.html", context)
 
 
 @page
@@ -66,18 +39,54 @@ def server_page(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
             messages.success(request, "No version of this server is in the catalog now.")
             return redirect("server", name)
     versions = listed_versions().filter(server=server).order_by("-pk")
-    is_served = versions.filter(state=State.APPROVED).exists()
+    served = versions.filter(state=State.APPROVED).select_related("approval__reviewer").first()
+    holders = consumers.gateways().filter(Q(profile=None) | Q(profile__members__server=server))
+    texts = _texts(server)
     return render_form(
         request,
         "web/server.html",
         form,
         server=server,
         latest=versions.first(),
+        served=served,
         rows=Paginator(versions, _PAGE_SIZE).get_page(request.GET.get("page")),
+        rollback_states=RETIRED_STATES if actor.is_reviewer else (),
         can_kill=_may_suspend(actor, server) and versions.filter(state__in=PINNED_STATES).exists(),
         can_submit=permissions.teams_to_submit_for(actor).contains(server.team),
-        report=None if is_served else suspension.kill_report(server),
+        report=None if served else suspension.kill_report(server),
+        owners=server.team.members.filter(is_active=True),
+        memberships=server.memberships.select_related("profile").order_by("profile__name"),
+        gateways=holders.distinct() if served else (),
+        last_seen=machines.last_seen(actor, server),
+        texts=texts,
+        sides={"from": texts[1].pk, "to": texts[0].pk} if len(texts) > 1 else None,
+        events=permissions.visible_events(actor).filter(server=name).order_by("-pk")[:_TIMELINE],
     )
+
+
+@page
+def compare(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
+    """Any two of its readings, by default the last two."""
+    server = Server.named(name)
+    texts, readings = _texts(server), Reading.objects.filter(version__server=server)
+    context: dict[str, object] = {"server": server, "texts": texts}
+    if len(texts) > 1:
+        older = get_object_or_404(readings, pk=number(request.GET.get("from")) or texts[1].pk)
+        newer = get_object_or_404(readings, pk=number(request.GET.get("to")) or texts[0].pk)
+        context["sides"] = {"from": older.pk, "to": newer.pk}
+        context["diff"] = comparison.between(older.descriptor, newer, Marks.of(newer.findings))
+        context["pair"] = (older, newer)
+    return render(request, "web/compare.html", context)
+
+
+def _texts(server: Server) -> list[Reading]:
+    """The latest reading of each digest, newest first. A consumer's report is only a few items."""
+    readings = Reading.objects.filter(version__server=server).exclude(source=Source.GATEWAY)
+    readings = readings.select_related("version").only("descriptor_id", "last_seen_at", "version__label")
+    distinct: dict[str, Reading] = {}
+    for reading in readings.order_by("-last_seen_at", "-pk")[:_MOST_TEXTS]:
+        distinct.setdefault(reading.descriptor_id, reading)
+    return list(distinct.values())
 
 
 def _may_suspend(actor: Actor, server: Server) -> bool:

@@ -8,7 +8,7 @@ from django_htmx.http import HttpResponseClientRedirect
 
 from registry import permissions
 from registry.errors import Conflict, Forbidden, Invalid, Refusal
-from registry.lifecycle import approval, policy, review, submission, suspension
+from registry.lifecycle import approval, comments, policy, review, submission, suspension
 from registry.lifecycle.readings import linted_document
 from registry.models import Access, Label, Reading, RiskTier, Source, State, ToolPolicy, Version
 from registry.models.evidence import ANSWERED_OUTCOMES
@@ -37,9 +37,12 @@ def version_page(request: HttpRequest, actor: Actor, name: str, label: str) -> H
     action = data.get("do")
     if request.method == "POST" and action != "refresh":
         try:
-            if "switch_off" not in data:
+            if "switch_off" in data:
+                data = _switch_off(request, actor, version)
+            elif "say" in data:
+                data = _comment(request, actor, version)
+            else:
                 return _act(request, actor, version, action)
-            data = _switch_off(request, actor, version)
         except Refusal as error:
             refusal = error
         version = Version.objects.named(name, label)
@@ -56,7 +59,7 @@ def version_page(request: HttpRequest, actor: Actor, name: str, label: str) -> H
         **_status_context(version),
         "form": form,
         "refusal": refusal,
-        "typed": request.POST,
+        "typed": data,
         "text_changed": request.POST.get("digest") not in (None, "", version.observed_digest),
         "allowed": allowed,
         "why_not": _why_not(actor, version),
@@ -64,6 +67,11 @@ def version_page(request: HttpRequest, actor: Actor, name: str, label: str) -> H
         "is_pinned": version.state in PINNED_STATES,
         "is_retired": version.state in RETIRED_STATES,
         "can_submit": permissions.teams_to_submit_for(actor).contains(version.server.team),
+        "comments": (
+            version.comments.select_related("author").order_by("pk")
+            if comments.takes_part(actor, version)
+            else None
+        ),
         "events": events.order_by("-pk")[:_TIMELINE],
     }
     if version.reading:
@@ -88,7 +96,13 @@ def _act(request: HttpRequest, actor: Actor, version: Version, action: str | Non
             )
     elif action == "approve":
         if approval.approve(actor, version, review_form.terms(version, request.POST)).in_force_at:
-            messages.success(request, "Approved. It is in the catalog.")
+            version.refresh_from_db(fields=["state"])
+            when = (
+                "enters the catalog once it is released"
+                if version.state == State.STAGED
+                else "is in the catalog"
+            )
+            messages.success(request, f"Approved. It {when}.")
         else:
             messages.info(request, "Your approval is recorded. It takes effect once a second person agrees.")
     elif action in _WAYS_OUT:
@@ -109,6 +123,17 @@ def _switch_off(request: HttpRequest, actor: Actor, version: Version) -> QueryDi
     policy.set_tool_policy(actor, version.server, {name: {"access": Access.DENY}})
     messages.success(request, f"The tool {name[:100]} is switched off in every version and every profile.")
     data.pop(f"access.{key}", None)
+    return data
+
+
+def _comment(request: HttpRequest, actor: Actor, version: Version) -> QueryDict:
+    """Returns what else was typed."""
+    data, asks_changes = request.POST.copy(), request.POST["say"] == "ask"
+    comments.add_comment(actor, version, typed(data.get("comment", "")), asks_changes=asks_changes)
+    messages.success(
+        request, "The owners are asked for changes." if asks_changes else "Your comment is added."
+    )
+    del data["comment"]
     return data
 
 
@@ -158,15 +183,25 @@ def _review_context(version: Version, reading: Reading, form: review_form.Review
             card.controls = form.controls(name)
     compared = comparison.against_approved(version, reading, marks)
     reported = reports(form, reading.descriptor.parsed, painter)
-    form.waivers.place(compared.diff.cards if compared and compared.diff else [])
+    changed = compared.diff.cards if compared and compared.diff else []
+    # A new tool's access is part of the change, so it is set there.
+    by_anchor = {card.anchor: card for card in tools}
+    for change in changed:
+        if change.verb == "added" and (in_full := by_anchor.get(change.in_full or "")):
+            change.controls, in_full.controls = in_full.controls, None
+    form.waivers.place(changed)
     form.waivers.place(card for section in sections for card in section.cards)
     form.waivers.place(report.card for report in reported)
+    groups = form.waivers.groups(findings)
     others, unstable = other_texts(version), reading.unstable_against
     return {
         "reading": reading,
         "sections": sections,
         "painter": painter,
-        "findings": form.waivers.groups(findings),
+        "findings": groups,
+        "fold_findings": compared
+        and not version.review_opened_at
+        and not any(g.needs_a_look for g in groups),
         "comparison": compared,
         "reports": reported,
         "unstable": comparison.between(unstable, reading) if unstable else None,

@@ -29,6 +29,11 @@ class Group:
     places: list[Place] = field(default_factory=list)
     row: FindingRow | None = None
 
+    @property
+    def needs_a_look(self) -> bool:
+        """Even in a re-review: it blocks, or is shown nowhere else."""
+        return not self.is_waived and (self.finding["level"] == "block" or not self.places)
+
 
 def reasons(findings: Iterable[JsonObject], data: QueryDict, standing: Container[str]) -> dict[str, str]:
     """By finding id: its own reason, or else its group's."""

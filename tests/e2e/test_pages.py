@@ -102,6 +102,36 @@ def test_signing_in_and_out_needs_only_the_keyboard(browser):
     page.keyboard.press("Tab")
     page.keyboard.type(f"{PASSWORD}\n")
     expect(page.get_by_role("heading", level=1)).to_have_text("Servers")
-    page.locator(".menu summary").press("Enter")
+    page.locator(".menu summary").last.press("Enter")
     page.get_by_role("button", name="Sign out").press("Enter")
     expect(page.get_by_role("heading", level=1)).to_have_text("Sign in")
+
+
+def test_a_review_is_reached_and_decided_by_keyboard_with_many_tools_set_at_once(admin):
+    with ScriptedServer([tool("get_page"), tool("delete_page"), tool("delete_space")]) as server:
+        submit(admin, server)
+        expect(admin.locator("#item-tools-2")).to_be_visible()
+        review = admin.url
+        admin.goto("/queue")
+        for _ in admin.locator("[data-row]").all():
+            admin.keyboard.press("j")
+            if review.endswith(admin.evaluate("() => document.activeElement.pathname")):
+                break
+        admin.keyboard.press("Enter")
+        admin.get_by_label("Only tools whose name contains").fill("delete")
+        admin.get_by_label("Change to make").select_option("access deny")
+        press(admin, "Apply")
+        admin.keyboard.press("r")
+        expect(admin.get_by_label("Reason to reject")).to_be_focused()
+        admin.get_by_label("Why you approve your own server").fill("I am alone here.")
+        answer_vetting(admin)
+        admin.keyboard.press("a")
+        expect(admin.locator("#state")).to_have_text("submitted")
+        admin.keyboard.press("Enter")
+        expect(admin.locator("#state")).to_have_text("approved")
+        accesses = admin.get_by_role("combobox", name="Access").all()
+        assert [access.input_value() for access in accesses] == ["allow", "deny", "deny"]
+
+        server.tools[0]["description"] = "Something else."
+        expect(admin.get_by_role("alert")).to_contain_text("It is suspended")
+        expect(admin.locator("#state")).to_have_text("suspended")

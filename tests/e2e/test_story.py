@@ -92,7 +92,7 @@ def test_a_rug_pull_is_caught_told_and_reviewed(deployment, smtp):
 
         reviewer.goto(f"/audit?server={NAME}")
         assert reviewer.locator(".timeline strong").all_inner_texts()[::-1] == [
-            *("Submitted", "Read", "Approved", "Read", "Suspended", "Approved"),
+            *("Submitted", "Text read", "Approved", "Read", "Suspended", "Approved"),
             *("Kill switch", "Suspended", "Removed"),
         ]
     assert "s3cr3t" not in deployment.logs

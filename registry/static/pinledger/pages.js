@@ -21,14 +21,32 @@ function addToAnswer(button) {
   hasUnsentText = true;
 }
 
+// It only fills in the form: the approval is what saves it.
+function setManyTools(bar) {
+  const part = bar.querySelector("input").value.trim().toLowerCase();
+  const [verb, value] = bar.querySelector("select").value.split(" ");
+  const cards = [...document.querySelectorAll(".card:has(select)")].filter((card) =>
+    card.querySelector("header code").textContent.toLowerCase().includes(part),
+  );
+  for (const card of cards) {
+    if (verb === "access") card.querySelector("select").value = value;
+    else card.querySelector(`[name^=labels][value=${value}]`).checked = verb === "add";
+  }
+  bar.querySelector("output").value = `${cards.length} set. Approve to save.`;
+  document.getElementById("decision").open = hasUnsentText = true;
+}
+
+document.getElementById("many")?.removeAttribute("hidden");
+
 document.addEventListener("click", ({ target }) => {
   if (target.matches("[data-copy]")) copy(target);
   if (target.matches("[data-answer]")) addToAnswer(target);
+  if (target.matches("#many button")) setManyTools(target.parentElement);
   for (const menu of document.querySelectorAll(".menu[open]")) menu.open = menu.contains(target);
 });
 
 document.addEventListener("input", ({ target }) => {
-  if (target.closest("[data-keep]")) hasUnsentText = true;
+  if (target.closest("[data-keep]") && target.name) hasUnsentText = true;
   if (target.dataset.selects) document.getElementById(target.dataset.selects).checked = true;
   if (target.closest(".card")) document.getElementById("decision").open = true; // where it is saved
 });

@@ -1,5 +1,7 @@
 """Reads a page as a browser would: its text, its elements, and what its form would send."""
 
+import html
+import re
 from html.parser import HTMLParser
 
 from django.test import Client
@@ -7,6 +9,10 @@ from django.test import Client
 from tests.support.world import VETTING
 
 ANSWERS = {"riskTier": "low", **{f"vetting.{key}": answer for key, answer in VETTING.items()}}
+
+
+def as_text(markup):
+    return html.unescape(re.sub("<[^>]*>", "", markup))
 
 
 def client_of(actor):
@@ -45,6 +51,8 @@ class Page(HTMLParser):
         attrs = dict(attrs)
         self.elements.append((tag, attrs))
         name = attrs.get("name")
+        if name is None and tag != "option":
+            return
         if tag == "input" and (attrs.get("type") not in ("checkbox", "radio") or "checked" in attrs):
             self.fields.setdefault(name, []).append(attrs.get("value", "on" if "checked" in attrs else ""))
         elif tag == "textarea":

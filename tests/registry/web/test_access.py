@@ -11,6 +11,7 @@ from tests.registry.web.pages import ANSWERS, client_of, visit
 from tests.support.world import NAME, fresh
 
 OPEN = ("accounts/login/", "accounts/logout/", "accounts/inactive/", "setup/", "welcome/")
+FOR_ADMINS = ("people", "patterns")
 
 
 @pytest.fixture
@@ -41,17 +42,17 @@ def test_every_page_needs_a_login(paths):
     ("role", "refused"),
     [
         ("admin", set()),
-        ("reviewer", {"people", "credential"}),
-        ("owner", {"people", "approve"}),
-        ("outsider", {"people", "approve", "credential", "audit/"}),
+        ("reviewer", {*FOR_ADMINS, "credential", "upload"}),
+        ("owner", {*FOR_ADMINS, "queue"}),
+        ("outsider", {*FOR_ADMINS, "queue", "credential", "upload", "audit/"}),
     ],
 )
 def test_each_role_gets_its_pages_with_strict_headers(world, paths, role, refused):
     client = client_of(getattr(world, role))
     for path in paths:
-        if path.startswith("/accounts/") or path.endswith(("/link", "/revoke", "/step")):
+        if path.startswith("/accounts/") or path.endswith(("/link", "/revoke", "/step", "/newer")):
             continue
-        response = client.get(path)
+        response = client.get(path, follow=True)
         assert (response.status_code in (403, 404)) == any(word in path for word in refused), path
         assert response.status_code in (200, 403, 404), path
         assert "no-store" in response["Cache-Control"], path
@@ -74,9 +75,21 @@ def test_an_outsider_changes_nothing_by_posting_to_every_page(world, paths):
 
 def test_odd_queries_and_addresses_give_no_fault(world, paths):
     client = client_of(world.admin)
-    for path in ("/servers", "/audit", "/inbox", "/people", "/submit"):
+    for path in (
+        "/servers",
+        "/queue",
+        "/mine",
+        "/gateways",
+        "/profiles/support",
+        "/audit",
+        "/inbox",
+        "/people",
+        "/submit",
+    ):
         for value in ("\0", "-1", "9" * 40, "²"):
-            query = dict.fromkeys(("q", "state", "page", "server", "before", "after"), value)
+            query = dict.fromkeys(
+                ("q", "state", "team", "tier", "check", "profile", "page", "server", "before", "after"), value
+            )
             assert client.get(path, query).status_code == 200
     for path in ("/servers/a/%00", f"/servers/{NAME}/versions/%00", f"/audit/{'9' * 40}", "/welcome/1/%00"):
         assert client.get(path).status_code == 404

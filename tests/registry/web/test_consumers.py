@@ -65,7 +65,7 @@ def test_a_gateway_is_behind_from_a_suspension_until_it_pulls(world, server):
 
 
 def test_a_profile_is_created_filled_narrowed_and_deleted(world, server):
-    world.approved(server)
+    world.approve(world.read(server), tools={"add_comment": {"labels": []}})
     assert "allows nothing" in visit(world.reviewer, "/profiles").send(name="support").text
     gateway, path = world.gateway(profile=Profile.objects.get()), f"/profiles/support/servers/{NAME}"
     visit(world.reviewer, path).send()
@@ -130,6 +130,11 @@ def test_a_reported_item_is_accepted_with_its_waivers_and_access(world, server):
     page = page.send(do="approve", **dict.fromkeys(page.named("waivers."), "Ours."))
     assert tools_of(world.gateway())["admin"] == "sensitive"
     assert ("accepted earlier" in page.text, page.fields["accept"]) == (True, offered(page))
+
+
+def test_a_reported_tool_starts_from_its_suggested_labels(world, server):
+    page = visit(world.reviewer, report(world, world.approved(server), tool("send_email", "Send an email.")))
+    assert "outbound" in page.fields[f"labels.{field_key('send_email')}"]
 
 
 def test_a_reported_item_that_is_not_ticked_stays_out(world, server):

@@ -6,14 +6,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from registry.lifecycle import suspension
+from registry.lifecycle import comments, policy, profiles, suspension
 from registry.models import Event
 from registry.web.display import cards
 from registry.web.display.marks import NO_MARKS, Marks
 from registry.web.display.painter import Painter
 from scanning.lint import lint
 from scanning.paths import walk_nodes
-from tests.registry.web.pages import visit
+from scanning.trifecta import LABELS
+from tests.registry.web.pages import as_text, visit
 from tests.support.mcp_server import tool
 from tests.support.shared_data import SHARED_DATA, needs_shared_data
 from tests.support.world import NAME, VETTING
@@ -26,10 +27,6 @@ def drawn(document, painter=None):
     marks = Marks.of(finding.to_json() for finding in lint(document))
     sections = cards.sections(document, marks, painter or Painter())
     return "".join(f"{card.heading}{card.body}" for section in sections for card in section.cards)
-
-
-def as_text(markup):
-    return html.unescape(re.sub("<[^>]*>", "", markup))
 
 
 def strings_in(item):
@@ -115,18 +112,23 @@ def test_hostile_text_in_every_field_stays_visible_text_on_every_page(world, ser
         waivers={finding["id"]: HOSTILE for finding in version.reading.findings},
         tools={HOSTILE: {"access": "deny"}},
     )
+    policy.set_tool_policy(world.reviewer, version.server, {HOSTILE: {"access": "allow", "labels": LABELS}})
+    profiles.save_profile(world.reviewer, "support", {NAME: [HOSTILE]}, description=HOSTILE)
+    pages = [visit(world.admin, f"/profiles{path}") for path in ("", "/support", f"/support/servers/{NAME}")]
+    pages.append(visit(world.admin, f"/servers/{NAME}"))
     server.tools = [{**item, "description": f"New {HOSTILE}", HOSTILE: HOSTILE}, tool(f"{HOSTILE}2")]
     world.check(version)
     suspension.suspend(world.owner, version, HOSTILE)
+    comments.add_comment(world.reviewer, version, HOSTILE, asks_changes=True)
 
     here = version.get_absolute_url()
     paths = [here, f"{here}/readings/{version.reading_id}", f"/servers/{NAME}", "/servers", "/audit", "/"]
     paths += ["/inbox", f"/submit?after={version.pk}", *(f"/audit/{e.pk}" for e in Event.objects.all())]
-    for path in paths:
-        page = visit(world.admin, path)
+    paths += ["/queue", "/mine", f"/servers/{NAME}/compare"]
+    for page in [*pages, *(visit(world.admin, path) for path in paths)]:
         assert page.status == 200
         assert not any(tag == "blink" or "onx" in attrs or "style" in attrs for tag, attrs in page.elements)
-        assert not re.search("[\0\x1b\u202e\u200b]", page.html), path
+        assert not re.search("[\0\x1b\u202e\u200b]", page.html), page.response.request
     assert "<blink onx=1>{{ 7|add:7 }}\\x1b[2J\\u202e\\u200b\\x00" in visit(world.admin, here).text
 
 
