@@ -5,6 +5,7 @@ import os
 import sys
 from contextlib import ExitStack, asynccontextmanager
 from functools import partial
+from pathlib import Path
 
 import anyio
 from anyio.from_thread import start_blocking_portal
@@ -14,7 +15,7 @@ from mcp_types import ElicitResult
 from tests.support.services import wait_until
 
 ERAS = ("legacy", "auto")  # the guard answers `server/discover`, so "auto" is the modern era
-GUARD = [sys.executable, "-c", "from registry.cli.guard import guard_command; guard_command()"]
+GUARD = [str(Path(sys.executable).with_name("pinledger")), "guard"]
 
 
 def guard_environment(folder, token, **variables):
