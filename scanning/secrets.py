@@ -72,7 +72,7 @@ class Secrets:
     parts: list[str] = field(default_factory=list, repr=False)  # of those values, and secret by themselves
 
     def __bool__(self) -> bool:
-        return bool(self.headers or self.variables)
+        return bool(self.headers or self.variables or self.parts)
 
     def mask(self, value: Json) -> Json:
         """Any JSON value, with these secrets replaced in every string and key."""

@@ -53,7 +53,7 @@ class Sources:
                 found += advisories.matching(map(orjson.loads, bodies.values()), ecosystem, pin.dependencies)
             if not self._config.offline:
                 url = self._config.advisory_url or advisories.DEFAULT_API_URL
-                found += advisories.query_api(url, ecosystem, pin.dependencies)
+                found += advisories.query_api(url, ecosystem, pin.dependencies, self._config.outbound)
             elif not has_dump:
                 problem = "The registry is offline. Import a dump with: pinledger advisories import FILE"
         except advisories.AdvisoryError as error:

@@ -18,7 +18,6 @@ from registry.checks import leasing, posture, recording, tally
 from registry.checks.leasing import Job, Report
 from registry.checks.oauth import Authorizer, off_loop
 from registry.checks.package_lanes import PackageLanes
-from registry.lifecycle.oauth import forget_rejected
 from scanning.posture import measure
 from scanning.probe.prober import Prober
 from scanning.probe.records import ProbeResult
@@ -73,7 +72,6 @@ class Runner:
         if time.monotonic() > self._next_tally:
             self._next_tally = time.monotonic() + _TALLY_SECONDS
             tally.flush()
-            forget_rejected()
         due = leasing.due_lanes()
         self._packages.start_due(due)
         jobs = (

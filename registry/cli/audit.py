@@ -11,7 +11,7 @@ import click
 
 from registry.cli import BadInput
 from registry.cli.importing import read_path
-from registry.cli.probe import _own_trust_store
+from registry.cli.own_network import own_trust_store
 from registry.cli.remote import Registry, registry_option
 from registry.cli.table import format_option, print_rows
 from scanning.jsonvalue import JsonObject
@@ -38,7 +38,7 @@ def audit_command(
     from scanning.importers.locations import client_configs
     from scanning.importers.standing import Registered
 
-    remote = Registry(registry, _own_trust_store())
+    remote = Registry(registry, own_trust_store())
     known = client_configs(Path.home(), Path.cwd(), os.environ)
     configs = {path: known.get(Path(path).absolute(), "other") for path in files}
     entries, skipped, unreadable = _read(configs or {str(path): client for path, client in known.items()})

@@ -6,7 +6,8 @@ import click
 
 from registry.cli import BadInput
 from registry.cli.files import read_files
-from registry.cli.probe import TargetCommand, _own_trust_store, header_option, parse_target, read_target
+from registry.cli.own_network import own_trust_store
+from registry.cli.probe import TargetCommand, header_option, parse_target, read_target
 from registry.cli.remote import Registry, registry_option, version_path
 from registry.cli.table import format_option
 from scanning.descriptor import Descriptor
@@ -38,7 +39,7 @@ def check_command(
     """
     from scanning.diff import diff
 
-    remote = Registry(registry, _own_trust_store())
+    remote = Registry(registry, own_trust_store())
     built = _descriptor(words, file, headers)
     entry = remote.find(version_path(name, version)) or {}
     state, approved = entry.get("state"), entry.get("approvedDigest")

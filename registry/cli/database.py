@@ -3,7 +3,7 @@
 import fcntl
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from django.conf import settings
 from django.core.management import call_command
@@ -13,7 +13,7 @@ from django.db.migrations.executor import MigrationExecutor
 from registry import encryption
 from registry.cli import BadInput
 from registry.cli.startup import one_line
-from registry.models import Credential
+from registry.models import Credential, OAuthGrant, SigningKey, Webhook
 
 Upgrade: TypeAlias = Literal["always", "if-empty", "never"]
 
@@ -39,8 +39,16 @@ def prepare(upgrade: Upgrade) -> None:
 
 def require_keys() -> None:
     """Without its key a credential fails every check, and the server would end up suspended."""
-    lost = Credential.objects.exclude(key_id__in=encryption.known_key_ids())
-    key_ids = sorted(set(lost.values_list("key_id", flat=True)))
+    tables: list[Any] = [
+        Credential.objects,
+        OAuthGrant.objects,
+        Webhook.objects,
+        SigningKey.objects.filter(published_until=None),
+    ]
+    stored = (table.values_list("key_id", flat=True).order_by() for table in tables)
+    key_ids = sorted(
+        {key_id for ids in stored for key_id in ids.distinct()} - set(encryption.known_key_ids())
+    )
     if key_ids and not settings.PINLEDGER.allow_lost_keys:
         raise BadInput(
             f"Stored credentials were encrypted with a key that is missing (key id {', '.join(key_ids)}). "

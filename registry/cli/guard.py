@@ -16,10 +16,9 @@ import click
 import platformdirs
 
 from registry.cli import BadInput
-from registry.cli.probe import _own_trust_store
+from registry.cli.own_network import own_proxy, own_trust_store
 from scanning.errors import ScanningError
 from scanning.guard.settings import CALL_SECONDS, CALLS_PER_MINUTE, MAX_TEXT_BYTES, Inputs, Settings
-from scanning.outbound.proxy import Proxy
 
 _TOKEN = "PINLEDGER_TOKEN"
 _ASSIGNMENT = re.compile(r"([^\s:=]+/[^\s:=]+):([^\s=]+)=(.+)")
@@ -49,16 +48,6 @@ def _assignment(text: str, option: str, last: str) -> tuple[str, ...]:
     if match := _ASSIGNMENT.fullmatch(text.strip()):
         return match.groups()
     raise BadInput(f"Write {option} as SERVER:NAME={last}, with a full name such as com.example/tracker.")
-
-
-def _proxy() -> Proxy | None:
-    address, exceptions = (
-        os.environ.get(name) or os.environ.get(name.upper(), "") for name in ("https_proxy", "no_proxy")
-    )
-    try:
-        return Proxy.parse(address).except_for(exceptions) if address else None
-    except ScanningError as error:
-        raise BadInput(f"Check HTTPS_PROXY and NO_PROXY. {error}") from None
 
 
 def _user() -> str:
@@ -131,8 +120,8 @@ def guard_command(
         cache_folder=platformdirs.user_cache_path("pinledger-guard"),
         inputs=_inputs(secrets, values, token),
         environment=os.environ,
-        ssl_context=_own_trust_store(),
-        proxy=_proxy(),
+        ssl_context=own_trust_store(),
+        proxy=own_proxy(),
         calls_per_minute=rate_limit,
         max_text_bytes=max_result,
         call_seconds=timeout,

@@ -5,17 +5,17 @@ import json
 import os
 import shutil
 import signal
-import ssl
 from collections.abc import Sequence
 
 import click
 
 from registry.cli import BadInput
+from registry.cli.own_network import own_policy, own_trust_store
 from registry.cli.remote import Registry, registry_option, version_path
 from scanning.errors import ScanningError
 from scanning.jsonvalue import JsonObject
 from scanning.limits import CHECK_TIMEOUT_SECONDS
-from scanning.outbound import OutboundPolicy, Url, check_header
+from scanning.outbound import Url, check_header
 from scanning.probe.records import Command, ProbeResult, Remote
 from scanning.secrets import Secrets, is_secret_name
 from scanning.text import visible
@@ -64,26 +64,18 @@ def _parse_header(line: str) -> tuple[str, str]:
     return name.strip(), value.strip()
 
 
-def _own_trust_store() -> ssl.SSLContext | None:
-    path = os.environ.get("SSL_CERT_FILE")
-    try:
-        return ssl.create_default_context(cafile=path) if path else None
-    except OSError:
-        raise BadInput("SSL_CERT_FILE must name a readable file of PEM certificates.") from None
-
-
 def read_target(target: Remote | Command, timeout: float = CHECK_TIMEOUT_SECONDS) -> ProbeResult:
     """Read the server as this user: private addresses are allowed, and a command gets no sandbox."""
     from scanning.probe.prober import Prober  # slow to import, and `--help` loads every command
 
-    trust = _own_trust_store()
+    trust, policy = own_trust_store(), own_policy()
 
     async def read() -> ProbeResult:
         task = asyncio.current_task()
         assert task
         for number in (signal.SIGTERM, signal.SIGHUP):  # unwind as Ctrl-C does, so that no child is left
             asyncio.get_running_loop().add_signal_handler(number, task.cancel)
-        async with Prober(OutboundPolicy.unrestricted(), timeout=timeout, ssl_context=trust) as prober:
+        async with Prober(policy, timeout=timeout, ssl_context=trust) as prober:
             return await (
                 prober.probe(target) if isinstance(target, Remote) else prober.probe_command(target)
             )
@@ -122,7 +114,7 @@ def probe_command(
     if not 0 < timeout <= _MAX_TIMEOUT_SECONDS:
         raise BadInput(f"--timeout must be more than 0 and at most {_MAX_TIMEOUT_SECONDS} seconds.")
     target = parse_target(words, headers)
-    remote = Registry(registry, _own_trust_store()) if submit else None
+    remote = Registry(registry, own_trust_store()) if submit else None
     result = read_target(target, timeout)
     if result.failure:
         raise click.ClickException(result.failure.detail)

@@ -4,15 +4,14 @@ import asyncio
 import json
 import os
 import ssl
-from dataclasses import replace
 from urllib.parse import quote
 
 import click
 
 from registry.cli import BadInput
+from registry.cli.own_network import own_policy
 from scanning.errors import ScanningError
 from scanning.jsonvalue import JsonObject
-from scanning.outbound import OutboundPolicy
 
 _TOKEN = "PINLEDGER_TOKEN"
 _SECONDS = 60.0
@@ -47,11 +46,10 @@ class Registry:
         return self._send(path, None, (200, 404))
 
     def _send(self, path: str, body: JsonObject | None, expected: tuple[int, ...]) -> JsonObject | None:
-        from registry.cli.guard import _proxy
         from scanning.client.api import Api  # slow to import
         from scanning.outbound.client import GuardedClient
 
-        policy = replace(OutboundPolicy.unrestricted(), proxy=_proxy())
+        policy = own_policy()
 
         async def send() -> JsonObject | None:
             api = Api(self._address, self._token, _SECONDS, GuardedClient(policy, ssl_context=self._trust))

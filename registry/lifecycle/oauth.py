@@ -16,7 +16,7 @@ from django.utils import timezone
 from registry import encryption, permissions
 from registry.errors import Conflict, Invalid
 from registry.lifecycle.transition import schedule_check, transition
-from registry.models import Credential, EndpointKind, OAuthGrant, State, Version
+from registry.models import Credential, EndpointKind, OAuthGrant, Version
 from registry.models.ledger import timestamp
 from registry.notifications.notices import notify
 from registry.permissions import WORKER, Actor
@@ -173,13 +173,6 @@ def lapse(old: Held, reason: str) -> None:
             old.row.update(lapsed_at=step.now, refreshing_until=None, facts={**row.facts, "lapse": reason})
             version = step.load(old.version_id)
             notify(step.record("oauth_lapsed", version, reason=reason), "oauth_lapsed", version)
-
-
-def forget_rejected() -> None:
-    """A rejected version is never read again."""
-    rejected = OAuthGrant.objects.filter(version__state=State.REJECTED)
-    if rejected.exists():
-        rejected.delete()
 
 
 def _prepare(actor: Actor, version: Version, choices: Choices) -> tuple[Provider, Client | None]:

@@ -5,10 +5,11 @@ from typing import Literal, TypeAlias
 from registry.errors import Conflict, Invalid, NotFound
 from registry.lifecycle import review
 from registry.lifecycle.readings import Sighting, keep_reading, open_review, prepare_reading
+from registry.lifecycle.stored_secrets import secrets_to_mask
 from registry.lifecycle.suspension import add_cause
 from registry.lifecycle.transition import Transition, schedule_check, transition
 from registry.lifecycle.uploads import confirm
-from registry.models import Approval, Cause, Change, Credential, Reading, Source, State, Token, Version
+from registry.models import Approval, Cause, Change, Reading, Source, State, Token, Version
 from registry.models.servers import PINNED_STATES
 from registry.permissions import Actor
 from scanning.descriptor import Descriptor
@@ -46,7 +47,7 @@ def observe(token: Token, version: Version, document: Json, view: View) -> Resul
             _confirm_upload(token, version, seen, view)
             return "approved"
         actor = _reporter(token)
-        secrets = Credential.secrets_of(version)
+        secrets = secrets_to_mask(version)
         sighting = Sighting.masked(
             unapproved, secrets, {}, problem=_PROBLEM, source=Source.GATEWAY, reporter=actor.name
         )

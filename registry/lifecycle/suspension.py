@@ -9,7 +9,7 @@ from registry.catalog.consumers import gateways_behind
 from registry.lifecycle.approval import serve
 from registry.lifecycle.review import written
 from registry.lifecycle.transition import Transition, transition
-from registry.models import Cause, Credential, Server, State, Token, Version
+from registry.models import Cause, Credential, OAuthGrant, Server, State, Token, Version
 from registry.models.ledger import timestamp
 from registry.models.servers import PINNED_STATES
 from registry.notifications.notices import notify
@@ -134,8 +134,9 @@ def _close(actor: Actor, action: permissions.Action, version: Version, reason: s
         reason = written(reason)
         version.decisions += 1
         step.set_state(version, State.REMOVED if version.state in PINNED_STATES else State.REJECTED)
-        if version.state == State.REJECTED:
-            Credential.objects.filter(version=version).delete()  # it will never be read again
+        if version.state == State.REJECTED:  # it will never be read again
+            Credential.objects.filter(version=version).delete()
+            OAuthGrant.objects.filter(version=version).delete()
         if action == "withdraw":
             step.record("withdrawn", version, reason=reason)
         else:

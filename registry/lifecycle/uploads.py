@@ -8,9 +8,10 @@ from django.utils import timezone
 from registry import permissions
 from registry.errors import Conflict, Invalid
 from registry.lifecycle.readings import Sighting, keep_reading, prepare_reading
+from registry.lifecycle.stored_secrets import secrets_to_mask
 from registry.lifecycle.suspension import add_cause, clear_unverified, suspend_for_drift
 from registry.lifecycle.transition import Transition, transition
-from registry.models import Cause, Credential, EndpointKind, Source, State, Version, Watch
+from registry.models import Cause, EndpointKind, Source, State, Version, Watch
 from registry.models.servers import PINNED_STATES
 from registry.notifications.notices import notify
 from registry.permissions import WORKER, Actor
@@ -38,7 +39,7 @@ def uploaded(actor: Actor, upload: Json, secrets: Secrets) -> Sighting:
 def upload_descriptor(actor: Actor, version: Version, upload: Json) -> None:
     """Renews the version if the descriptor is the approved one, and suspends it if not."""
     permissions.require(actor, "upload", version)
-    sighting = uploaded(actor, upload, Credential.secrets_of(version))
+    sighting = uploaded(actor, upload, secrets_to_mask(version))
     reading = prepare_reading(version.pk, sighting)
     with transition(actor) as step:
         version = step.load(version.pk)

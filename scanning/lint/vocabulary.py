@@ -158,7 +158,7 @@ def _word_tokens(word: str, quoted: bool) -> list[Token]:
     if "." in word and _DOMAIN.match(lower):
         return [token(CODE["URL"], "")]
     if "/" in word:
-        return [found for part in word.split("/") for found in _word_tokens(part, quoted)]
+        return [found for part in word.split("/") if part for found in _word_tokens(part, quoted)]
     known = _look_up(lower)
     if known is None and word.isalnum() and not word.isalpha():
         known = _look_up(lower.translate(_FROM_DIGITS))

@@ -79,7 +79,7 @@ def status_fault(status: int, *, in_session: bool, error: Fault | None, retry_af
     """The meaning of an HTTP error status, given the JSON-RPC error in its body, if any."""
     kind: type[Fault]
     if status in (401, 403):
-        kind, advice = NeedsAuth, "Give it a credential in a header, or check the one that it has."
+        kind, advice = NeedsAuth, "Give it a credential, by header or OAuth, or check the one that it has."
     elif status == 429:
         kind, advice = Final, "It limits the rate of requests: try again later."
     elif status >= 500:

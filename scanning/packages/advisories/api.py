@@ -30,13 +30,21 @@ _REQUEST_SECONDS = 30.0
 _TOTAL_SECONDS = 120.0
 
 
-def query_api(base_url: str, ecosystem: Ecosystem, dependencies: Iterable[Dependency]) -> list[Advisory]:
+def query_api(
+    base_url: str,
+    ecosystem: Ecosystem,
+    dependencies: Iterable[Dependency],
+    policy: OutboundPolicy | None = None,
+) -> list[Advisory]:
     """Blocks. Raises AdvisoryError, and never gives part of an answer.
 
-    `base_url` is the admin's, so it may be on a private network.
+    `base_url` is the admin's, so it may be on a private network: `policy` lends only its proxy and CAs.
     """
+    policy = (policy or OutboundPolicy()).for_operator()
     try:
-        return asyncio.run(_query(base_url.rstrip("/").removesuffix("/v1"), ecosystem, list(dependencies)))
+        return asyncio.run(
+            _query(base_url.rstrip("/").removesuffix("/v1"), ecosystem, list(dependencies), policy)
+        )
     except TimeoutError:
         raise AdvisoryError(f"The advisory feed took over {_TOTAL_SECONDS:g} s to answer.") from None
     except OutboundError as error:
@@ -45,13 +53,15 @@ def query_api(base_url: str, ecosystem: Ecosystem, dependencies: Iterable[Depend
         raise AdvisoryError(f"The advisory feed's reply can't be used: {error}.") from None
 
 
-async def _query(base_url: str, ecosystem: Ecosystem, dependencies: list[Dependency]) -> list[Advisory]:
+async def _query(
+    base_url: str, ecosystem: Ecosystem, dependencies: list[Dependency], policy: OutboundPolicy
+) -> list[Advisory]:
     from scanning.outbound.client import GuardedClient
 
     hits: list[tuple[str, Dependency]] = []
     async with (
         asyncio.timeout(_TOTAL_SECONDS),
-        aclosing(GuardedClient(OutboundPolicy.unrestricted())) as client,
+        aclosing(GuardedClient(policy)) as client,
     ):
         feed = _Feed(client, base_url)
         for start in range(0, len(dependencies), _BATCH_SIZE):

@@ -279,8 +279,7 @@ def test_a_lost_key_shows_as_needs_auth(world, connected, check):
     assert watch.outcome == "needs_auth" and "PINLEDGER_ENCRYPTION_KEYS" in watch.detail
 
 
-def test_a_rejected_version_loses_its_grant(world, connected, worker):
+def test_a_rejected_version_loses_its_grant(world, connected):
     suspension.reject(world.reviewer, connected, "No.")
-    worker.start_due()
     assert not OAuthGrant.objects.exists()
     assert Watch.objects.get().due_at is None
