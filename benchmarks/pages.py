@@ -1,4 +1,4 @@
-"""Each page's CPU time and number of queries in a large registry. SQLite runs in the process, so it counts."""
+"""The CPU time of each page, with that of SQLite, and its number of queries, in a large registry."""
 
 import os
 import statistics

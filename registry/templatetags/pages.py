@@ -9,9 +9,10 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 from django.utils.timesince import timesince
 
-from registry.models import User, Version
+from registry.models import Event, User, Version
 from registry.notifications.links import absolute_url
 from registry.web import advice, health, listing
+from registry.web.display import events
 from registry.web.display.painter import Painter
 
 register = template.Library()
@@ -70,6 +71,11 @@ def badge(name: str) -> SafeString:
 @register.filter
 def address(version: Version) -> str:
     return listing.address(version.endpoint)
+
+
+@register.filter
+def event_title(event: Event) -> str:
+    return events.line(event).title
 
 
 register.filter(advice.next_step)

@@ -92,8 +92,8 @@ def test_a_rug_pull_is_caught_told_and_reviewed(deployment, smtp):
 
         reviewer.goto(f"/audit?server={NAME}")
         assert reviewer.locator(".timeline strong").all_inner_texts()[::-1] == [
-            *("Submitted", "Text read", "Approved", "Read", "Suspended", "Approved"),
-            *("Kill switch", "Suspended", "Removed"),
+            *("Submitted", "Text read", "Approved", "Text read", "Suspended", "Approved"),
+            *("Kill switch used", "Suspended", "Removed"),
         ]
     assert "s3cr3t" not in deployment.logs
     assert "Traceback" not in deployment.logs
