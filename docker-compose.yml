@@ -116,6 +116,7 @@ services:
       <<: [*settings, *indexes]
       PINLEDGER_SANDBOX_SOCKET: /run/sandbox/socket
     volumes: ["sandbox:/run/sandbox"]
+    stop_grace_period: 45s # time to finish an OAuth refresh, whose token may rotate
     healthcheck: *heartbeat
 
   beat:

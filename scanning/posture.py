@@ -37,8 +37,14 @@ async def measure(prober: Prober, endpoint: JsonObject, secrets: Secrets, dialec
 
     token = f"pinledger-made-up-{randomness.token_hex(8)}"
     nothing = Secrets(variables=dict.fromkeys(secrets.variables, ""))
+    declared = [header["name"] for header in endpoint.get("headers", []) if header.get("isSecret")]
+    unknown = (
+        {}
+        if secrets
+        else {name: "Bearer x" * (name.lower() == "authorization") for name in ("Authorization", *declared)}
+    )
     made_up = Secrets(
-        {name: _shaped_like(value, token) for name, value in secrets.headers.items()},
+        {name: _shaped_like(value, token) for name, value in (secrets.headers or unknown).items()},
         dict.fromkeys(secrets.variables, token),
     )
     return Posture(await lists(nothing), await lists(made_up))

@@ -11,10 +11,12 @@ from registry.api.auth import HasToken, caller_of
 from registry.api.prepared import Prepared
 from registry.api.replies import CatalogSerializer, ChangesSerializer
 from registry.catalog import keys
+from registry.catalog.consumers import note_pull
 from registry.catalog.snapshot import Snapshot, snapshot_for
 from registry.errors import Invalid, NotFound
 from registry.models import StoredDescriptor
 from scanning import signing
+from scanning.descriptor import Descriptor
 from scanning.jsonvalue import JsonObject
 
 PROFILE = OpenApiParameter(
@@ -54,8 +56,10 @@ class ChangesView(APIView):
             raise Invalid.about(
                 "since", '"since" must be the serial of the catalog that you hold, such as 42.'
             )
-        snapshot, since = requested_snapshot(request), int(text)
-        return _plain_or_signed(request, snapshot, "changes", since, lambda: snapshot.changes_json(since))
+        snapshot, since = requested_snapshot(request, is_pull=False), int(text)
+        reply = _plain_or_signed(request, snapshot, "changes", since, lambda: snapshot.changes_json(since))
+        note_pull(caller_of(request))  # a 410 was no pull
+        return reply
 
 
 def _plain_or_signed(
@@ -88,17 +92,24 @@ class DescriptorView(APIView):
 
     @extend_schema(operation_id="get_descriptor", responses={200: dict})
     def get(self, request: Request, digest: str) -> HttpResponse:
-        """The text behind a digest. A gateway gets only those in its catalog."""
+        """The text behind a digest. A gateway gets only its catalog's, and in a profile only its tools."""
         stored = StoredDescriptor.objects.filter(pk=digest).first() if digest.isprintable() else None
+        held = None
         if stored and caller_of(request).is_gateway:
             snapshot = requested_snapshot(request, is_pull=False)
-            stored = (
-                stored if digest in snapshot.derived("digests", lambda: _digests(snapshot.entries)) else None
-            )
+            held = snapshot.derived("tools by digest", lambda: _tools_by_digest(snapshot.entries)).get(digest)
+            stored = None if held is None else stored
         if stored is None:
             raise NotFound("No descriptor that this token may read has that digest.")
-        return Prepared(bytes(stored.body)).reply_to(request)
+        if held is None or caller_of(request).profile_id is None:
+            return Prepared(bytes(stored.body)).reply_to(request)
+        items = (item for item in stored.parsed.items if item.kind != "tools" or item.hash in held)
+        return Prepared(Descriptor.of(stored.parsed.instructions, items).to_bytes()).reply_to(request)
 
 
-def _digests(entries: list[JsonObject]) -> set[str]:
-    return {entry[key] for entry in entries for key in ("digest", "acceptedDigest") if entry[key]}
+def _tools_by_digest(entries: list[JsonObject]) -> dict[str, set[str]]:
+    held: dict[str, set[str]] = {}
+    for entry in entries:
+        for digest in filter(None, (entry["digest"], entry["acceptedDigest"])):
+            held.setdefault(digest, set()).update(tool["hash"] for tool in entry["tools"])
+    return held

@@ -10,8 +10,10 @@ from rest_framework.views import APIView
 
 from registry.api.auth import HasToken, caller_of
 from registry.api.requests import Shape, checked
+from registry.errors import Invalid
 from registry.lifecycle import observations
 from registry.models import Token
+from scanning.errors import UnpinnableError
 from scanning.observation import View
 
 
@@ -34,5 +36,10 @@ class ObservationsView(APIView):
         """A gateway's report of an unapproved item suspends the version, and a person's opens a review."""
         token = Token.objects.select_related("user").filter(pk=caller_of(request).token_id or 0).get()
         found = observations.version_held_by(token, name, version)
-        body = checked(ObservationSerializer, request.data)
+        try:
+            body = checked(ObservationSerializer, request.data)
+        except Invalid as refusal:
+            if not isinstance(refusal.__cause__, UnpinnableError):
+                raise
+            return Response({"result": observations.observe_unpinnable(token, found, refusal.__cause__)})
         return Response({"result": observations.observe(token, found, body["descriptor"], body["view"])})

@@ -27,7 +27,7 @@ class StrictJsonParser(BaseParser):
         try:
             document = parse(as_utf8(body))
         except ScanningError as error:
-            raise Invalid(f"The body can't be read: {error}.") from None
+            raise Invalid(f"The body can't be read: {error}.") from error
         if not isinstance(document, dict):
             raise Invalid("The body must be a JSON object.")
         return document

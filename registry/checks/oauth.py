@@ -5,7 +5,8 @@ import logging
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from typing import TypeVar
+from typing import ClassVar, TypeVar
+from weakref import WeakSet
 
 from django.conf import settings
 from django.db import DatabaseError, close_old_connections
@@ -49,14 +50,22 @@ async def off_loop(work: Callable[..., _T], *arguments: object) -> _T:
 class Authorizer:
     """Lives on a worker's event loop."""
 
+    _instances: ClassVar[WeakSet["Authorizer"]] = WeakSet()
+
     def __init__(self) -> None:
+        self._instances.add(self)
         self._http = GuardedClient(settings.PINLEDGER.outbound, max_idle=0)
         self._renewals: set[asyncio.Task[str | None]] = set()
+
+    @classmethod
+    def is_renewing(cls) -> bool:
+        """Anywhere in this process."""
+        return any(each._renewals for each in cls._instances)
 
     async def aclose(self) -> None:
         """A renewal that is cut short may lose the only valid refresh token."""
         if self._renewals:
-            await asyncio.wait(self._renewals, timeout=_WAIT_SECONDS)
+            await asyncio.wait(self._renewals, timeout=_TOKEN_SECONDS)
         for renewal in self._renewals:
             renewal.cancel()
         await asyncio.gather(*self._renewals, return_exceptions=True)

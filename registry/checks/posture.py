@@ -10,21 +10,28 @@ from registry.models.evidence import ANSWERED_OUTCOMES
 from registry.models.ledger import timestamp
 from scanning.jsonvalue import JsonObject
 from scanning.posture import Posture
+from scanning.probe.records import Failure
 
 CREDENTIAL_TIMES = ("version__credential__changed_at", "version__oauth__changed_at")
+NO_CREDENTIAL = "none"
 _RETRY_UNCLEAR = timedelta(hours=6)
 
 
-def credential_stamp(*changed_at: datetime | None) -> str | None:
-    """Changes whenever the credential does. None if none is in use."""
-    return " ".join(time.isoformat() for time in changed_at if time) or None
+def credential_stamp(*changed_at: datetime | None) -> str:
+    """Changes whenever the credential does."""
+    return " ".join(time.isoformat() for time in changed_at if time) or NO_CREDENTIAL
 
 
-def is_due(stored: JsonObject, stamp: str | None) -> bool:
-    if stamp is None or stored.get("credential") != stamp:
-        return stamp is not None
+def is_due(stored: JsonObject, stamp: str) -> bool:
+    if stored.get("credential") != stamp:
+        return True
     is_unclear = None in stored["answers"].values()
     return is_unclear and timezone.now() - datetime.fromisoformat(stored["at"]) > _RETRY_UNCLEAR
+
+
+def is_worth_measuring(stamp: str, failure: Failure | None) -> bool:
+    """Where a credential works, or where one is demanded and there is none."""
+    return failure is not None and failure.kind == "needs_auth" if stamp == NO_CREDENTIAL else failure is None
 
 
 def save(version_id: int, stamp: str, posture: Posture) -> None:
@@ -38,9 +45,12 @@ def posture_of(version: Version) -> JsonObject | None:
         return None
     watch, posture, at = version.watch, Posture(None, None), None
     stamp = credential_stamp(*Watch.objects.values_list(*CREDENTIAL_TIMES).get(pk=version.pk))
-    if stamp and watch.posture.get("credential") == stamp:
+    is_measured = watch.posture.get("credential") == stamp
+    if is_measured and (stamp != NO_CREDENTIAL or watch.outcome == Outcome.NEEDS_AUTH):
         posture, at = Posture(**watch.posture["answers"]), watch.posture["at"]
-    elif stamp is None and watch.checked_at and not watch.requested:  # the check itself had no credential
+    elif (
+        stamp == NO_CREDENTIAL and watch.checked_at and not watch.requested
+    ):  # the check itself had no credential
         reading = version.reading
         if watch.outcome == Outcome.NEEDS_AUTH:
             posture, at = Posture(False, None), timestamp(watch.checked_at)
@@ -50,7 +60,7 @@ def posture_of(version: Version) -> JsonObject | None:
         "listsWithoutCredential": posture.lists_without_credential,
         "acceptsMadeUpToken": posture.accepts_made_up_token,
         "plainHttp": version.endpoint["url"].lower().startswith("http:"),
-        "usesCredential": stamp is not None,
+        "usesCredential": stamp != NO_CREDENTIAL,
         "measuredAt": at,
     }
 
@@ -66,7 +76,7 @@ def describe_posture(version: Version) -> str:
             None: "Whether it lists tools with no credential is not known.",
         }[posture["listsWithoutCredential"]]
     ]
-    if posture["usesCredential"]:
+    if posture["usesCredential"] or posture["acceptsMadeUpToken"] is not None:
         sentences.append(
             {
                 True: "It accepts a made-up token.",

@@ -13,10 +13,10 @@ from registry.checks import leasing, tally
 from registry.checks.failures import count_failure
 from registry.checks.leasing import Job, Report
 from registry.checks.verdict import Verdict, judge, without_accepted
-from registry.lifecycle.approval import serve
+from registry.lifecycle import review, staging
 from registry.lifecycle.readings import Sighting, keep_reading, prepare_reading
 from registry.lifecycle.suspension import clear_unverified, suspend_for_drift
-from registry.lifecycle.transition import Transition, schedule_check, transition
+from registry.lifecycle.transition import Transition, transition
 from registry.models import Cause, Outcome, State, StoredDescriptor, Version, Watch
 from registry.models.evidence import ANSWERED_OUTCOMES
 from registry.models.servers import PINNED_STATES
@@ -84,7 +84,7 @@ def record(report: Report, running_since: datetime) -> None:
         if verdict.outcome in ANSWERED_OUTCOMES:
             watch.forget_failures()
         watch.outcome, watch.detail = verdict.outcome, verdict.detail
-        if verdict.outcome not in ANSWERED_OUTCOMES and version.is_polled:
+        if verdict.outcome not in ANSWERED_OUTCOMES and version.is_polled and version.state != State.STAGED:
             count_failure(step, version, job.started_at, running_since)
         _close_check(version, report, verdict, step.now)
     tally.add(checks=1, failures=verdict.outcome not in ANSWERED_OUTCOMES)
@@ -112,9 +112,13 @@ def _judge(version: Version, report: Report, failure: Failure | None) -> Verdict
     job, short_since = report.job, version.watch.short_since
     if report.verdict:
         return report.verdict
-    if version.state == State.STAGED:  # what is on its URL now is another version's business
-        return Verdict(Outcome.LISTED, "Its descriptor is not live yet.", is_evidence=False)
     seen = report.result.descriptor or _NOTHING
+    is_deployed = failure is None and seen.digest == version.observed_digest
+    if version.state == State.STAGED or (review.is_coming(version) and not is_deployed):
+        # What is on its URL now is another version's business.
+        if failure and failure.kind != "unpinnable":
+            return Verdict(Outcome(failure.kind), failure.detail, is_evidence=False)
+        return Verdict(Outcome.LISTED, "Its descriptor is not live yet.", is_evidence=False)
     if version.approval and version.approval.accepted:
         seen = without_accepted(seen, *version.approval.descriptors)
     return judge(
@@ -149,18 +153,11 @@ def _release_staged(step: Transition, version: Version, sighting: Sighting) -> b
     """The first check on a URL to see a staged digest swaps the versions, in one serial."""
     if not sighting.complete or sighting.echoes_secret or version.state not in (State.STAGED, *PINNED_STATES):
         return False
-    if version.state in PINNED_STATES and sighting.descriptor.digest == version.approved_digest:
-        return False
-    same_url = Version.objects.with_details().filter(
-        server=version.server_id, endpoint_key=version.endpoint_key
-    )
-    staged = same_url.filter(state=State.STAGED, approval__descriptor=sighting.descriptor.digest).last()
-    if staged is None:
-        return False
-    step.record("released", staged, digest=staged.approved_digest)
-    serve(step, staged)
-    schedule_check(staged)
-    return True
+    staged = staging.staged_with(version, sighting.descriptor.digest)
+    if staged is not None:
+        keep_reading(step, staged, sighting, prepare_reading(staged.pk, sighting))  # from now on it is polled
+        staging.release(step, staged)
+    return staged is not None
 
 
 def _act(step: Transition, version: Version, verdict: Verdict) -> None:

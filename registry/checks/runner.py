@@ -111,8 +111,12 @@ class Runner:
             logger.exception("Checking version %d failed.", job.version_id)
             return
         self._reports.put(report)
-        if job.unmeasured_credential and not report.result.failure:
-            await self._measure_posture(report, job.unmeasured_credential)
+        if (
+            (stamp := job.unmeasured_credential)
+            and not job.obstacle
+            and posture.is_worth_measuring(stamp, report.result.failure)
+        ):
+            await self._measure_posture(report, stamp)
 
     async def _measure_posture(self, report: Report, stamp: str) -> None:
         job = report.job

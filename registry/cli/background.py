@@ -41,10 +41,11 @@ def start_worker(supervisor: Supervisor, heartbeat: Path | None = None) -> None:
         from celery import signals
 
         from registry import tasks
+        from registry.checks.oauth import Authorizer
 
         if heartbeat:
             signals.task_success.connect(lambda **_: heartbeat.touch(), weak=False)
-        supervisor.before_exit(tasks.stop_working)
+        supervisor.before_exit(tasks.stop_working, is_critical=Authorizer.is_renewing)
         tasks.start_working()
         tasks.app.WorkController(without_gossip=True, without_mingle=True, without_heartbeat=True).start()
 

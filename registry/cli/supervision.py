@@ -21,7 +21,7 @@ class Supervisor:
         self.failed = False
         self._stopping = threading.Event()
         self._interrupts: list[Callable[[], object]] = []
-        self._finishers: list[Callable[[], object]] = []
+        self._finishers: list[tuple[Callable[[], object], Callable[[], bool]]] = []
         # Under nohup, a hangup stays ignored.
         self._on_hangup = signal.SIG_IGN if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else self.stop
 
@@ -59,8 +59,9 @@ class Supervisor:
         if self.is_stopping:
             interrupt()
 
-    def before_exit(self, finish: Callable[[], object]) -> None:
-        self._finishers.append(finish)
+    def before_exit(self, finish: Callable[[], object], *, is_critical: Callable[[], bool] = bool) -> None:
+        """`is_critical` says when cutting it short would lose something. It must end by itself."""
+        self._finishers.append((finish, is_critical))
 
     def stop(self, *_: object) -> None:
         self._stopping.set()
@@ -73,10 +74,12 @@ class Supervisor:
     def finish(self) -> None:
         """Waits only briefly: what an outage leaves unfinished is still due in the database."""
         self.stop()
-        for finish in self._finishers:
+        for finish, is_critical in self._finishers:
             thread = threading.Thread(target=finish, daemon=True)
             thread.start()
             thread.join(_STOP_SECONDS)
+            while thread.is_alive() and is_critical():
+                thread.join(_STOP_SECONDS)
 
     def exit(self) -> NoReturn:
         """Skips the interpreter's wait for Celery's threads, which may be stuck on a dead connection."""

@@ -7,6 +7,8 @@ from collections.abc import Iterable
 
 from allauth.socialaccount.models import SocialAccount
 from django.conf import settings
+from django.contrib.auth import SESSION_KEY
+from django.contrib.sessions.models import Session
 from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
 from django.db import transaction
@@ -96,6 +98,9 @@ def update_user(
             _keep_local_admin(user)
         if team_names is not None:
             user.teams.set(_teams(team_names))
+        if is_active is False:  # for good: reactivating must not revive what a leaver kept
+            user.tokens.filter(revoked_at=None).update(revoked_at=step.now)
+            _end_sessions(user)
         step.record("user_changed", **_audit_detail(user))
     return user
 
@@ -256,6 +261,13 @@ def revoke_token(actor: Actor, token: Token) -> None:
 def _revoke(step: Transition, token: Token) -> None:
     if Token.objects.filter(pk=token.pk, revoked_at=None).update(revoked_at=step.now):
         step.record("token_revoked", **_token_detail(token))
+
+
+def _end_sessions(user: User) -> None:
+    theirs = [
+        each.pk for each in Session.objects.iterator() if each.get_decoded().get(SESSION_KEY) == str(user.pk)
+    ]
+    Session.objects.filter(pk__in=theirs).delete()
 
 
 def _create_token(

@@ -19,6 +19,7 @@ from registry.permissions import Actor
 from scanning.jsonvalue import JsonObject
 
 REVIEW_EVERY = {"low": timedelta(days=365), "medium": timedelta(days=180), "high": timedelta(days=90)}
+UPLOAD_LIFETIME = timedelta(days=30)
 _FRESH_CHECK = timedelta(minutes=15)
 
 
@@ -116,13 +117,14 @@ def _reviewed_reading(step: Transition, version: Version, terms: Terms) -> Readi
         raise Conflict(
             f"Someone else has decided on this version meanwhile, and it is {version.state}. Look again."
         )
+    is_hearsay = version.is_uploaded and version.kind == EndpointKind.REMOTE
+    if is_hearsay and (version.confirmed_at or version.submitted_at) < step.now - UPLOAD_LIFETIME:
+        raise Conflict(
+            f"Its descriptor was uploaded over {UPLOAD_LIFETIME.days} days ago. Ask for a new upload."
+        )
     if version.state in RETIRED_STATES:
         answered_at = watch.checked_at if watch.outcome in ANSWERED_OUTCOMES else None
-        seen_at = (
-            version.confirmed_at
-            if version.is_uploaded and version.kind == EndpointKind.REMOTE
-            else answered_at
-        )
+        seen_at = version.confirmed_at if is_hearsay else answered_at
         if seen_at is None or seen_at < max(version.state_changed_at, step.now - _FRESH_CHECK):
             raise Conflict(f"A {version.state} version needs a fresh check or upload first. Then approve it.")
     return reading
@@ -191,16 +193,14 @@ def _put_in_force(
     approval.in_force_at = step.now
     approval.save()
 
-    # An upload for a URL that the registry reads under another version describes a coming release.
-    live = [rival for rival in review.rivals(version) if not rival.is_uploaded] if version.is_uploaded else []
-    action: Topic = "staged" if live else "approved"
+    is_coming = review.is_coming(version)
+    action: Topic = "staged" if is_coming else "approved"
     event = step.record(action, version, previousState=version.state, **_audit_detail(approval))
     version.approval = approval
     version.decisions += 1
     version.review_opened_at, version.review_reason, version.summary = None, "", ""
     version.review_due_at, version.reminders_sent = step.now + REVIEW_EVERY[approval.risk_tier], 0
-    version.confirmed_at, version.expiry_warned = step.now, False
-    if live:
+    if is_coming:
         step.set_state(version, State.STAGED)
     else:
         serve(step, version)

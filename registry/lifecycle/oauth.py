@@ -175,6 +175,17 @@ def lapse(old: Held, reason: str) -> None:
             notify(step.record("oauth_lapsed", version, reason=reason), "oauth_lapsed", version)
 
 
+def move_grant(source: Version, target: Version) -> None:
+    """Moved, not copied: a refresh token that rotates can have only one holder."""
+    row = OAuthGrant.objects.get(pk=source.pk)
+    try:
+        plaintext = encryption.decrypt(row.key_id, bytes(row.ciphertext), _purpose(source.pk))
+    except encryption.UnreadableSecretError:
+        return
+    key_id, ciphertext = encryption.encrypt(plaintext, _purpose(target.pk))
+    OAuthGrant.objects.filter(pk=source.pk).update(version=target, key_id=key_id, ciphertext=ciphertext)
+
+
 def _prepare(actor: Actor, version: Version, choices: Choices) -> tuple[Provider, Client | None]:
     permissions.require(actor, "set_credential", version)
     given = {"clientId": choices.client_id, "clientSecret": choices.client_secret, "scope": choices.scope}

@@ -3,7 +3,7 @@
 from typing import Literal, TypeAlias
 
 from registry.errors import Conflict, Invalid, NotFound
-from registry.lifecycle import review
+from registry.lifecycle import review, staging
 from registry.lifecycle.readings import Sighting, keep_reading, open_review, prepare_reading
 from registry.lifecycle.stored_secrets import secrets_to_mask
 from registry.lifecycle.suspension import add_cause
@@ -14,8 +14,8 @@ from registry.models.servers import PINNED_STATES
 from registry.permissions import Actor
 from scanning.descriptor import Descriptor
 from scanning.diff import summarize
-from scanning.errors import ScanningError
-from scanning.files import descriptor_document
+from scanning.errors import ScanningError, UnpinnableError
+from scanning.files import UNPINNED_KEYS, descriptor_document
 from scanning.jsonvalue import Json
 from scanning.observation import View, unapproved_part
 
@@ -31,6 +31,8 @@ def version_held_by(token: Token, name: str, label: str) -> Version:
             profile=token.profile_id, version__server__name=name, version__label=label
         )
         held = history.filter(replaced_at_serial=None).exclude(entry=None, version__state=State.APPROVED)
+        if token.profile_id is not None:
+            held = held.filter(version__server__memberships__profile=token.profile_id)
         if not ((name + label).isprintable() and held.exists()):
             raise NotFound("That version is not in this gateway's catalog.")
     return Version.objects.named(name, label)
@@ -38,44 +40,74 @@ def version_held_by(token: Token, name: str, label: str) -> Version:
 
 def observe(token: Token, version: Version, document: Json, view: View) -> Result:
     """A gateway's report of unapproved text suspends, and a person's opens a review."""
-    if version.approval is None:
-        raise Conflict(f"{version} was never approved, so there is nothing to compare with.")
+    _require_approval(version)
+    if isinstance(document, dict):
+        document = {key: value for key, value in document.items() if key not in UNPINNED_KEYS}
     try:
         seen = Descriptor.from_json(descriptor_document(document, allow_partial=True))
         unapproved = _unapproved(version, seen, view)
-        if unapproved is None:
-            _confirm_upload(token, version, seen, view)
+        if (
+            token.is_gateway
+            and version.is_uploaded
+            and view == "raw"
+            and _vouches_for_upload(token, version, seen)
+        ):
             return "approved"
-        actor = _reporter(token)
-        secrets = secrets_to_mask(version)
+        if unapproved is None:
+            return "approved"
+        name, secrets = _reporter(token).name, secrets_to_mask(version)
         sighting = Sighting.masked(
-            unapproved, secrets, {}, problem=_PROBLEM, source=Source.GATEWAY, reporter=actor.name
+            unapproved, secrets, {}, problem=_PROBLEM, source=Source.GATEWAY, reporter=name
         )
+    except UnpinnableError as error:
+        return observe_unpinnable(token, version, error)
     except ScanningError as error:
         raise Invalid.about("descriptor", f'The "descriptor" can\'t be used: {error}.') from None
 
-    # Around a release, replicas and caches may lag. Only the registry's own reading settles that.
-    may_be_lag = (
-        not version.is_uploaded and not unapproved_part(unapproved, _once_approved(version), view).pins
+    # Around a release, replicas and caches may lag. A check settles that, or else a person.
+    may_be_lag = not unapproved_part(unapproved, _once_approved(version), view).pins
+    if may_be_lag and version.is_polled:
+        schedule_check(version)
+        return "checking"
+    return _report(token, version, sighting, suspends=token.is_gateway and not may_be_lag)
+
+
+def observe_unpinnable(token: Token, version: Version, error: UnpinnableError) -> Result:
+    """What was approved could be hashed and was within the limits, so this is something else."""
+    _require_approval(version)
+    problem = f"A consumer reported a descriptor that can't be pinned: {error}."
+    sighting = Sighting(
+        Descriptor.of(None, ()), problem=problem, source=Source.GATEWAY, reporter=_reporter(token).name
     )
-    if may_be_lag or version.state not in PINNED_STATES:
-        if version.is_polled:
-            schedule_check(version)
+    return _report(token, version, sighting, suspends=token.is_gateway)
+
+
+def _require_approval(version: Version) -> None:
+    if version.approval is None:
+        raise Conflict(f"{version} was never approved, so there is nothing to compare with.")
+
+
+def _report(token: Token, version: Version, sighting: Sighting, *, suspends: bool) -> Result:
+    if version.state not in PINNED_STATES:
         return "checking"
     reading = prepare_reading(version.pk, sighting)
-    with transition(actor) as step:
+    with transition(_reporter(token)) as step:
         version = step.load(version.pk)
-        if version.state not in PINNED_STATES or _unapproved(version, seen, view) is None:
+        now_approved = sighting.descriptor.pins and _unapproved(version, sighting.descriptor, "raw") is None
+        if version.state not in PINNED_STATES or (now_approved and not sighting.echoes_secret):
             return "checking"  # someone decided meanwhile
         is_news = not review.unapproved_readings(version).filter(pk=reading.pk).exists()
         keep_reading(step, version, sighting, reading)
         if version.is_polled:
             schedule_check(version)
-        if token.is_gateway:
+        if suspends:
+            if is_news:  # a review that is open, or half approved, hasn't seen this
+                version.decisions += 1
+                version.save(update_fields=["decisions"])
             _suspend(step, version, reading)
             return "suspended"
         if is_news:
-            reason = f"{actor.name} was served text that is not approved: {_summary(version, reading)}."
+            reason = f"{step.actor.name} was served text that is not approved: {_summary(version, reading)}."
             open_review(
                 step, version, reason, {"digest": reading.descriptor_id}, urgent=not version.review_opened_at
             )
@@ -86,21 +118,20 @@ def _reporter(token: Token) -> Actor:
     return Actor.of(token.user) if token.user else Actor(f"gateway {token.name}")
 
 
-def _confirm_upload(token: Token, version: Version, seen: Descriptor, view: View) -> None:
-    """Only a gateway's report of the whole descriptor renews an upload."""
-    assert version.approval is not None
-    approved = version.approval.descriptor.parsed
-    is_whole = view == "raw" and not approved.adds_to(seen)
-    if (
-        token.is_gateway
-        and version.is_uploaded
-        and is_whole
-        and version.observed_digest == version.approved_digest
-    ):
-        with transition(_reporter(token)) as step:
-            current = step.load(version.pk)
-            if current.reading_id == version.reading_id:
-                confirm(step, current)
+def _vouches_for_upload(token: Token, version: Version, seen: Descriptor) -> bool:
+    """A whole descriptor renews the upload that it matches, or releases a staged one."""
+    with transition(_reporter(token)) as step:
+        version = step.load(version.pk)
+        if version.state in PINNED_STATES and (staged := staging.staged_with(version, seen.digest)):
+            staging.release(step, staged)
+            return True
+        assert version.approval is not None
+        is_whole = not version.approval.descriptor.parsed.adds_to(seen) and not _unapproved(
+            version, seen, "raw"
+        )
+        if is_whole and version.observed_digest == version.approved_digest:
+            confirm(step, version)
+        return is_whole
 
 
 def _unapproved(version: Version, seen: Descriptor, view: View) -> Descriptor | None:
@@ -131,4 +162,10 @@ def _suspend(step: Transition, version: Version, reading: Reading) -> None:
 
 def _summary(version: Version, reading: Reading) -> str:
     changes = review.changes(version, reading)
-    return summarize(changes) if changes else "its text echoes a stored secret"
+    if changes:
+        return summarize(changes)
+    return (
+        "its text echoes a stored secret"
+        if reading.echoes_secret
+        else "a list can't be hashed, or is over a limit"
+    )

@@ -9,7 +9,7 @@ from registry import permissions
 from registry.errors import Conflict, Forbidden, Invalid
 from registry.lifecycle import review
 from registry.lifecycle.transition import transition
-from registry.models import Access, Label, Server, ToolPolicy, Version
+from registry.models import Access, Label, Server, State, ToolPolicy, Version
 from registry.models.decisions import strictest
 from registry.models.servers import PINNED_STATES
 from registry.permissions import Actor
@@ -92,7 +92,7 @@ def _require_may_loosen(actor: Actor, version: Version, reason: str) -> bool:
             "Only a reviewer can loosen a tool's access or take a label off it, and not on their own server. "
             "An admin can, with a written reason."
         )
-    if version.state in PINNED_STATES and review.is_high_tier(version):
+    if version.state in (*PINNED_STATES, State.STAGED) and review.is_high_tier(version):
         raise Conflict(
             f"{version} is in the high tier, so loosening takes two people. Do it by approving it again."
         )

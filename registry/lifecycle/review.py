@@ -6,10 +6,21 @@ from django.db.models import Q, QuerySet
 
 from registry.errors import Invalid
 from registry.lifecycle import across, package_review
-from registry.models import Access, Approval, Reading, RiskTier, StoredDescriptor, ToolPolicy, Version, Waiver
+from registry.models import (
+    Access,
+    Approval,
+    Label,
+    Reading,
+    RiskTier,
+    State,
+    StoredDescriptor,
+    ToolPolicy,
+    Version,
+    Waiver,
+)
 from registry.models.decisions import strictest
 from registry.models.people import REVIEWING_ROLES
-from registry.models.servers import PINNED_STATES, RETIRED_STATES
+from registry.models.servers import PINNED_STATES
 from scanning.descriptor import Item
 from scanning.diff import Change, diff
 from scanning.jsonvalue import JsonObject
@@ -115,7 +126,8 @@ def previous_approval(version: Version) -> Approval | None:
 def is_high_tier(version: Version) -> bool:
     """Whether any approval of it takes two people, because a lower tier would be leaving `high`."""
     latest = _latest_of_server(version)
-    standing = [version.approval, latest, *(other.approval for other in rivals(version))]
+    others = rivals(version) if version.state in PINNED_STATES else _live_versions(version)
+    standing = [version.approval, latest, *(other.approval for other in others)]
     proposed = Approval.objects.filter(version__server=version.server_id, pk__gt=latest.pk if latest else 0)
     return any(approval and approval.risk_tier == RiskTier.HIGH for approval in (*standing, *proposed))
 
@@ -163,17 +175,31 @@ def suggested_policies(tools: Iterable[Item]) -> dict[str, ToolPolicy]:
 
 
 def decided_policies(version: Version) -> dict[str, ToolPolicy]:
-    """By tool name. A version that was never approved starts from its server's last approved one."""
-    previous = previous_approval(version)
-    policies = ToolPolicy.objects.filter(version=previous.version_id) if previous else ()
-    standing = {policy.tool: policy for policy in policies}
-    if version.state in RETIRED_STATES and (latest := _latest_of_server(version)):
-        # A rollback must not undo what was tightened since.
-        for later in ToolPolicy.objects.filter(version=latest.version_id):
-            own = standing.setdefault(later.tool, later)
-            own.access = strictest(Access, [own.access, later.access])
-            own.labels = sorted({*own.labels, *later.labels})
+    """By tool name. A new version or a rollback starts from the strictest that its server has."""
+    sources = {version.pk}
+    if version.state not in PINNED_STATES:
+        latest = _latest_of_server(version)
+        sources |= {other.pk for other in _live_versions(version)} | {
+            latest.version_id if latest else version.pk
+        }
+    standing: dict[str, ToolPolicy] = {}
+    for policy in ToolPolicy.objects.filter(version__in=sources).order_by("pk"):
+        kept = standing.setdefault(policy.tool, policy)
+        kept.access = strictest(Access, [kept.access, policy.access])
+        kept.labels = [label for label in Label.values if label in (*kept.labels, *policy.labels)]
     return standing
+
+
+def is_coming(version: Version) -> bool:
+    """Whether it is an uploaded release for a URL that another version is live on."""
+    return (
+        version.state in (State.SUBMITTED, State.STAGED) and version.is_uploaded and rivals(version).exists()
+    )
+
+
+def _live_versions(version: Version) -> QuerySet[Version]:
+    siblings = Version.objects.filter(server=version.server_id).select_related("approval")
+    return siblings.filter(state__in=(*PINNED_STATES, State.STAGED))
 
 
 def _latest_of_server(version: Version) -> Approval | None:

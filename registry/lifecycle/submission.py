@@ -61,6 +61,7 @@ def submit(actor: Actor, document: Json, *, imported: bool = False) -> Submitted
             endpoint_key=entry.endpoint_key,
             submitter=actor.user,
             submitted_at=step.now,
+            confirmed_at=step.now if upload else None,
             state_changed_at=step.now,
         )
         host = urlsplit(entry.endpoint["url"]).hostname if is_remote else entry.endpoint["registryType"]

@@ -6,6 +6,7 @@ from django.db.models import F
 
 from registry import permissions
 from registry.catalog.consumers import gateways_behind
+from registry.lifecycle import staging
 from registry.lifecycle.approval import serve
 from registry.lifecycle.review import written
 from registry.lifecycle.transition import Transition, transition
@@ -43,11 +44,8 @@ def suspend_server(actor: Actor, server: Server, reason: str) -> KillReport:
         versions.sort(key=lambda version: (version.state != State.APPROVED, version.has_cause(Cause.MANUAL)))
         for index, version in enumerate(versions):
             _suspend_by_hand(step, version, reason, quiet=index > 0)
-        for staged in server.versions.with_details().filter(
-            state=State.STAGED
-        ):  # or it would go live by itself
-            step.set_state(staged, State.SUBMITTED)
-            step.record("unstaged", staged)
+        for staged in server.versions.with_details().filter(state=State.STAGED):
+            staging.unstage(step, staged)
         # A first approval of any other version, given before this, lapses too.
         server.versions.exclude(state=State.SUSPENDED).update(decisions=F("decisions") + 1)
     return kill_report(server)
@@ -125,6 +123,8 @@ def clear_unverified(step: Transition, version: Version) -> None:
 def _suspend_by_hand(step: Transition, version: Version, reason: str, *, quiet: bool = False) -> None:
     version.decisions += 1
     add_cause(step, version, Cause.MANUAL, reason, quiet=quiet)
+    for staged in staging.staged_beside(version):  # or the host could bring itself back
+        staging.unstage(step, staged)
 
 
 def _close(actor: Actor, action: permissions.Action, version: Version, reason: str) -> Version:

@@ -7,6 +7,8 @@ from django.utils import timezone
 
 from registry import permissions
 from registry.errors import Conflict, Invalid
+from registry.lifecycle import review, staging
+from registry.lifecycle.approval import UPLOAD_LIFETIME
 from registry.lifecycle.readings import Sighting, keep_reading, prepare_reading
 from registry.lifecycle.stored_secrets import secrets_to_mask
 from registry.lifecycle.suspension import add_cause, clear_unverified, suspend_for_drift
@@ -21,7 +23,6 @@ from scanning.files import UNPINNED_KEYS, descriptor_document
 from scanning.jsonvalue import Json
 from scanning.secrets import Secrets
 
-LIFETIME = timedelta(days=30)
 WARNING = timedelta(days=7)
 
 
@@ -48,40 +49,45 @@ def upload_descriptor(actor: Actor, version: Version, upload: Json) -> None:
             raise Conflict(
                 f"The registry reads {version} itself. For a coming release, submit a new version."
             )
-        keep_reading(step, version, sighting, reading)
+        step.record("uploaded", version, digest=reading.descriptor_id)
+        staged = None if sighting.echoes_secret else staging.staged_with(version, reading.descriptor_id)
+        if staged and all(live.is_uploaded for live in review.rivals(staged)):  # no check will ever see it
+            staging.release(step, staged)
+            return
+        if version.reading_id != reading.pk or reading.pk is None:
+            keep_reading(step, version, sighting, reading)
         if not version.is_polled:
             Watch.objects.filter(pk=version.pk).update(due_at=None)
-        if version.approved_digest in (None, reading.descriptor_id) and not sighting.echoes_secret:
-            confirm(step, version)
-        elif version.state in PINNED_STATES:
+        is_approved_text = version.approved_digest == reading.descriptor_id and not sighting.echoes_secret
+        confirm(step, version, matches=is_approved_text)
+        if version.state in PINNED_STATES and not is_approved_text:
             suspend_for_drift(step, version)
-        elif version.state == State.STAGED:
-            step.set_state(version, State.SUBMITTED)
-            step.record("unstaged", version)
+        elif version.state == State.STAGED and not is_approved_text:
+            staging.unstage(step, version)
 
 
-def confirm(step: Transition, version: Version) -> None:
-    """Someone who can read the server saw exactly its uploaded descriptor."""
+def confirm(step: Transition, version: Version, *, matches: bool = True) -> None:
+    """Someone has just seen its latest reading. `matches`: that is the approved one."""
     version.confirmed_at, version.expiry_warned = step.now, False
     version.save(update_fields=["confirmed_at", "expiry_warned"])
-    if version.has_cause(Cause.UNVERIFIED) and version.kind == EndpointKind.REMOTE:
+    if matches and version.has_cause(Cause.UNVERIFIED) and version.kind == EndpointKind.REMOTE:
         clear_unverified(step, version)
 
 
 def expire_uploads() -> None:
     """A package is left out: it stays pinned by its bytes."""
     now = timezone.now()
-    unwarned = Q(expiry_warned=False, confirmed_at__lt=now - LIFETIME + WARNING)
+    unwarned = Q(expiry_warned=False, confirmed_at__lt=now - UPLOAD_LIFETIME + WARNING)
     stale = Version.objects.filter(
-        unwarned | Q(confirmed_at__lt=now - LIFETIME),
+        unwarned | Q(confirmed_at__lt=now - UPLOAD_LIFETIME),
         state=State.APPROVED,
         kind=EndpointKind.REMOTE,
         reading__source=Source.UPLOAD,
     )
     for pk in list(stale.values_list("pk", flat=True)):
         with transition(WORKER) as step:
-            if stale.filter(pk=pk, confirmed_at__lt=now - LIFETIME).exists():
-                reason = f"Nothing has confirmed its uploaded descriptor for {LIFETIME.days} days."
+            if stale.filter(pk=pk, confirmed_at__lt=now - UPLOAD_LIFETIME).exists():
+                reason = f"Nothing has confirmed its uploaded descriptor for {UPLOAD_LIFETIME.days} days."
                 add_cause(step, step.load(pk), Cause.UNVERIFIED, reason)
             elif stale.filter(pk=pk).update(expiry_warned=True):
                 version = step.load(pk)

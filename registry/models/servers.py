@@ -103,7 +103,7 @@ class Version(models.Model):
     review_due_at = models.DateTimeField(null=True)
     reminders_sent = models.PositiveSmallIntegerField(default=0)
     summary = models.TextField(blank=True)  # how the latest reading differs from the approved text
-    # For an uploaded descriptor: when it was last uploaded, reported in full or approved.
+    # For an uploaded descriptor: when it was last uploaded, or reported in full.
     confirmed_at = models.DateTimeField(null=True)
     expiry_warned = models.BooleanField(default=False)
 

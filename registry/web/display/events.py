@@ -57,6 +57,7 @@ TITLES = {
     "transferred": "Moved to another team",
     "unstaged": "No longer staged",
     "upload_expiring": "Uploaded text about to expire",
+    "uploaded": "Text uploaded",
     "user_added": "Person added",
     "user_changed": "Person changed",
     "user_linked": "Person linked to single sign-on",

@@ -43,6 +43,10 @@ def test_a_bound_token_sees_only_its_profile(world, server, version):
     world.profile({"com.example/other": None}, "wider")
     (entry,) = gateway.get("/catalog").json()["servers"]
     assert (tools_of(gateway), len(entry["withheld"])) == (["read", "add"], 3)
+    assert [each["name"] for each in gateway.get(f"/descriptors/{entry['digest']}").json()["tools"]] == [
+        "read",
+        "add",
+    ]
     assert gateway.get("/catalog?profile=wider").status_code == 403
     assert gateway.get(f"/descriptors/{other.approved_digest}").status_code == 404
     assert "com.example/other" not in gateway.get("/changes?since=0").content.decode()

@@ -9,6 +9,7 @@ from scanning.posture import Posture, measure
 from scanning.probe.prober import Prober
 from scanning.secrets import Secrets
 from tests.registry.web.pages import visit
+from tests.support.mcp_server import honest, http
 from tests.support.worker import wait_for
 from tests.support.world import NAME, fresh
 
@@ -59,10 +60,11 @@ def test_with_no_credential_the_check_itself_answers(world, server, check):
     version = world.submit(server.url)
     check(version)
     assert answers(version) == (True, None)
+    assert fresh(version).watch.posture == {}
     server.required_header = ("Authorization", "Bearer right-token")
     check(version)
-    assert answers(version) == (False, None)
-    assert fresh(version).watch.posture == {}
+    wait_for(lambda: fresh(version).watch.posture)
+    assert answers(version) == (False, False)
 
 
 def test_a_server_that_takes_any_token_is_told_from_an_open_one(server, monkeypatch):
@@ -81,3 +83,14 @@ def test_no_real_secret_is_sent(server):
 def test_a_server_that_is_down_gives_no_answer(server):
     server.stop()
     assert measured({"url": server.url}, Secrets({"X-Key": "real"})) == Posture(None, None)
+
+
+def test_a_made_up_token_is_tried_where_a_credential_is_demanded_and_there_is_none(world, server, check):
+    def any_token_will_do(exchange):
+        (honest if "Authorization" in exchange.headers else http(401))(exchange)
+
+    server.script["*"] = any_token_will_do
+    version = world.submit(server.url)
+    check(version)
+    wait_for(lambda: posture_of(fresh(version))["acceptsMadeUpToken"])
+    assert answers(version) == (False, True)

@@ -66,7 +66,9 @@ def test_a_token_is_stored_hashed_and_stops_at_revocation(world):
     assert Api(secret).get("/catalog").status_code == 401
 
 
-def test_a_deactivated_persons_tokens_stop(world):
+def test_a_deactivated_persons_tokens_and_sessions_end_for_good(world, client):
     api = world.api(world.owner)
-    accounts.update_user(world.admin, world.owner.user, is_active=False)
-    assert api.get("/servers").status_code == 401
+    client.force_login(world.owner.user)
+    for is_active in (False, True):
+        accounts.update_user(world.admin, world.owner.user, is_active=is_active)
+    assert (api.get("/servers").status_code, client.get("/servers").status_code) == (401, 302)

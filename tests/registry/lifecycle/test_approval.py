@@ -238,3 +238,19 @@ def test_a_rollback_does_not_undo_a_later_deny(world, server):
     world.approve(world.read(server, version="2.0.0"), tools={"add_comment": {"access": "deny"}})
     world.approve(world.check(old))
     assert served_tools(world)["add_comment"][0] == "deny"
+
+
+def test_approving_an_older_version_again_resets_no_deny_and_no_tier_for_the_next(world, server):
+    with ScriptedServer(server.tools) as second, ScriptedServer(server.tools) as third:
+        old, newer, newest = (
+            world.approved(server),
+            world.read(second, version="2"),
+            world.read(third, version="3"),
+        )
+    for reviewer in (world.reviewer, world.admin):
+        world.approve(newer, by=reviewer, risk_tier="high", tools={"get_issue": {"access": "deny"}})
+    for reviewer in (world.reviewer, world.admin):
+        world.approve(old, by=reviewer)
+    assert world.approve(newest).state == "submitted"
+    world.approve(newest, by=world.admin)
+    assert served_tools(world)["get_issue"][0] == "deny"

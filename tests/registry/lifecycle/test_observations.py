@@ -2,7 +2,7 @@ import copy
 
 import pytest
 
-from registry.errors import Invalid
+from registry.errors import Conflict, Invalid
 from registry.lifecycle import reported
 from registry.models import Notice, Watch
 from tests.support.mcp_server import tool
@@ -115,3 +115,19 @@ def test_a_reported_item_is_not_accepted_unasked_or_with_an_unwaived_block(world
         world.approve(version, accept=[item.hash])
     assert world.approve(version).approval.accepted is None
     assert report(gateway, poisoned) == "suspended"
+
+
+@pytest.mark.parametrize("flaw", [b'"\\ud800"', b"[" * 70 + b"]" * 70], ids=["lone surrogate", "too deep"])
+def test_a_report_that_cannot_be_pinned_is_drift(world, server, flaw):
+    version = world.approved(server)
+    body = b'{"view": "raw", "descriptor": {"tools": [{"name": "x", "x": ' + flaw + b"}]}}"
+    assert world.api(world.owner).post(f"{V}/observations", body).json() == {"result": "review"}
+    assert world.gateway().post(f"{V}/observations", body).json() == {"result": "suspended"}
+    assert "can't be hashed" in fresh(version).suspension["reason"]
+
+
+def test_an_open_review_cannot_clear_a_report_that_it_never_saw(world, server):
+    version = world.approved(server)
+    report(world.gateway(), {"tools": [EXTRA]})
+    with pytest.raises(Conflict):
+        world.approve(version, decisions_seen=version.decisions)

@@ -6,6 +6,7 @@ import pytest
 from django.db.models import F
 
 from registry.checks import upkeep
+from registry.errors import Conflict
 from registry.lifecycle import suspension
 from registry.models import Notice, Version
 from tests.support.mcp_server import http, tool
@@ -98,3 +99,58 @@ def test_the_kill_switch_stops_a_staged_version_too(world, server, release):
     suspension.suspend_server(world.owner, release[0].server, "Compromised.")
     server.tools.append(tool("new"))
     assert [world.check(version).state for version in release] == ["suspended", "submitted"]
+
+
+def test_a_manual_suspension_is_not_undone_by_a_staged_release(world, server, release):
+    suspension.suspend(world.reviewer, release[0], "Its host is compromised.")
+    server.tools.append(tool("new"))
+    assert [world.check(version).state for version in release] == ["suspended", "submitted"]
+
+
+def test_a_released_version_keeps_the_credential_and_stays_polled_through_a_blip(world, server):
+    server.required_header = ("X-Api-Key", "hunter2-hunter2")
+    live = world.approved(server, headers=[{"name": "X-Api-Key", "value": "hunter2-hunter2"}])
+    server.tools.append(tool("new"))
+    coming = world.approve(world.submit(server.url, version="2.0.0", descriptor=server.descriptor))
+    world.check(live)
+    server.script["*"] = http(503)
+    assert world.check(coming).watch.due_at is not None
+    server.script.clear()
+    assert world.check(coming).watch.outcome == "matched"
+
+
+def test_checking_a_coming_release_keeps_its_upload(world, server):
+    world.approved(server)
+    coming = world.check(world.submit(server.url, version="2.0.0", descriptor={"tools": [tool("new")]}))
+    assert (coming.reading.source, world.approve(coming).state) == ("upload", "staged")
+
+
+@pytest.mark.parametrize("route", ["observations", "descriptor"])
+def test_a_release_of_an_unreadable_server_is_staged_until_someone_sees_it(world, server, uploaded, route):
+    descriptor = {"tools": [tool("new")]}
+    world.approve(world.submit(server.url, version="2.0.0", descriptor=descriptor))
+    assert world.served() == [(NAME, "1.0.0")]
+    (world.gateway() if route == "observations" else world.api(world.owner)).post(
+        f"{V}/{route}", {"descriptor": descriptor}
+    )
+    assert world.served() == [(NAME, "2.0.0")]
+
+
+def test_an_approval_does_not_stand_in_for_a_new_upload(world, uploaded):
+    world.approve(wait_days(uploaded, 20))
+    assert wait_days(uploaded, 11).state == "suspended"
+    with pytest.raises(Conflict, match="new upload"):
+        world.approve(uploaded)
+
+
+def test_loosening_a_staged_high_tier_version_takes_two_people(world, server):
+    world.approved(server)
+    coming = world.submit(server.url, version="2.0.0", descriptor={"tools": [tool("new")]})
+    for reviewer in (world.reviewer, world.admin):
+        world.approve(coming, by=reviewer, risk_tier="high", tools={"new": {"access": "deny"}})
+    assert (
+        world.api(world.reviewer)
+        .post(f"/servers/{NAME}/tools", {"tools": {"new": {"access": "allow"}}})
+        .status_code
+        == 409
+    )

@@ -54,7 +54,7 @@ def listed(world):
 def test_catalog_changes_arrive_signed_and_renewals_do_not(world, server, listen):
     receiver = listen(topics=["catalog"])
     version = world.approved(server)
-    world.profile({NAME: None})
+    world.profile({NAME: ["get_issue"]})  # with both tools it would hold the trifecta back
     with transition(world.admin) as step:
         step.take_serial()
     suspension.suspend(world.owner, version, "Off.")
