@@ -5,7 +5,7 @@ import json
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
-from urllib.parse import quote, quote_plus
+from urllib.parse import quote, quote_plus, unquote
 
 from scanning.jsonvalue import Json
 
@@ -17,11 +17,14 @@ _MOST_PARTS = 16
 _SECRET_NAME = re.compile(
     r"(?:secrets?|token|passw(?:or)?d|passphrase|credentials?|cookie|signature|authorization|bearer"
     r"|(?:api|access|private|auth|app|client|licen[cs]e|subscription)key"
-    r"|(?<![a-z])(?:keys?|sig|pat|pwd|pass|jwt))[0-9]*$"
+    r"|(?<![a-z])(?:keys?|sig|pat|pwd?|pass|passcode|otp|jwt))[0-9]*$"
 )
-# These name a secret only if the value is long: `auth=oauth2` and `token_type=bearer` are settings.
+# These name a secret only if the value is long or like a password: `auth=oauth2` is a setting.
 _SUSPECT_NAME = re.compile(r"secret|token|passw|credential|session|(?<![a-z])(?:key|auth|code)(?![a-z])")
 _SUSPECT_LENGTH = 12
+_DOUBTFUL_OPTION = re.compile(r"(?i)[pkstau]$|.*(auth|header|login|pin$|dsn|connection)")
+_PASSWORD = re.compile(r"(?=[^\s/:]{8,64}$).*(?:[A-Za-z]\d{2,}\W*$|[!#^]|@[^.]*$)")
+_NESTED_PAIR = re.compile(r"[?&;#]([\w.-]{1,100})=(?=([^&;#]{1,200}))")
 _WORD_BOUNDARY = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _ISSUED_TOKEN = re.compile(
     r"(?<![A-Za-z0-9])(?:(?:sk|pk|rk|gh[pousr]|github_pat|glpat|xox[a-z]|hf|ntn|pat|tok|key|tvly)[-_]"
@@ -42,7 +45,32 @@ def is_secret_name(name: str) -> bool:
 def is_secret(name: str, value: str) -> bool:
     """Whether a named value is probably a credential."""
     suspect = len(value) >= _SUSPECT_LENGTH and _SUSPECT_NAME.search(_words(name))
-    return bool(is_secret_name(name) or suspect or looks_like_secret(value))
+    typed = _PASSWORD.match(value) and (name == "p" or _SUSPECT_NAME.search(_words(name)))
+    return bool(is_secret_name(name) or suspect or typed or looks_like_secret(value))
+
+
+def is_doubtful_option(name: str) -> bool:
+    """Whether some programs take a credential in this option, and others a setting, as with `-p`."""
+    return _DOUBTFUL_OPTION.match(name.lstrip("-")) is not None
+
+
+def is_password_option(name: str, value: str) -> bool:
+    """Whether a doubtful option's value is like a password or a PIN."""
+    is_pin = re.fullmatch(r"(?i)-*(?:p \d{5,}|(?:\w+[-_])?pin \d+)", f"{name} {value}")
+    return is_doubtful_option(name) and bool(is_pin or _PASSWORD.match(value))
+
+
+def nests_secret(value: str) -> bool:
+    """Whether a parameter's value is an address with a credential of its own."""
+    text = unquote(unquote(value))
+    has_password = re.search(r"://[^/\s:@]*:[^/\s]+@", text)
+    return bool(has_password) or any(is_secret(*pair) for pair in _NESTED_PAIR.findall(text))
+
+
+def is_issued_token(word: str) -> bool:
+    """A stricter test than `looks_like_secret`, for names, which often mix cases and digits."""
+    runs = re.findall(r"[A-Za-z0-9]{24,}", word)
+    return bool(_ISSUED_TOKEN.search(word)) or any(not run.isalpha() and _is_random(run) for run in runs)
 
 
 def _words(name: str) -> str:

@@ -77,7 +77,7 @@ def audit_command(
 
 def _read(configs: dict[str, str]) -> tuple[list[tuple[str, "Entry"]], list[JsonObject], list[str]]:
     """Each client's entries, those that can't be judged, and why any file can't be read."""
-    entries: dict[tuple[str, str], tuple[str, Entry]] = {}
+    entries: dict[tuple[str, str, str], tuple[str, Entry]] = {}
     skipped, unreadable = [], []
     for path, client in configs.items():
         try:
@@ -88,6 +88,6 @@ def _read(configs: dict[str, str]) -> tuple[list[tuple[str, "Entry"]], list[Json
             unreadable.append(error.message)
             continue
         for entry in found.entries:
-            entries.setdefault((client, entry.key), (client, entry))
+            entries.setdefault((client, entry.key, entry.caveat), (client, entry))
         skipped += [{"client": client, "name": each.name, "reason": each.reason} for each in found.skipped]
     return list(entries.values()), skipped, unreadable

@@ -107,7 +107,7 @@ def _preview(found: "Found") -> tuple[Sequence[dict[str, object]], list["Skipped
         if reason := obstacle(entry):
             skipped.append(Skipped(entry.name, reason))
         else:
-            rows.append(_row(entry.name, entry.endpoint_text(), entry.needs_credential))
+            rows.append(_row(entry.name, entry.preview_text(), entry.needs_credential))
     return rows, skipped
 
 
@@ -129,6 +129,8 @@ def _submit(
                 _ensure_team(team or _DEFAULT_TEAM)
             elif not found.entries:
                 return [], found.skipped
+            if not team:
+                _ensure_listed_teams(found)
         plan = importing.plan(actor, found, team, default_team="" if user else _DEFAULT_TEAM)
         done, rows = 0, []
         for progress in importing.run(actor, plan):
@@ -140,6 +142,17 @@ def _submit(
             if len(plan.items) > importing.BATCH_SIZE:
                 click.echo(f"{done:,} of {len(plan.items):,}", err=True)
         return rows, plan.skipped
+
+
+def _ensure_listed_teams(found: "Found") -> None:
+    from registry.errors import Invalid
+    from scanning.importers.documents import obstacle
+
+    for name in dict.fromkeys(entry.team for entry in found.entries if entry.team and not obstacle(entry)):
+        try:
+            _ensure_team(name)
+        except Invalid as error:  # its rows are skipped
+            click.echo(visible(f"Team {name} can't be created. {error}"), err=True)
 
 
 def _ensure_team(name: str) -> None:

@@ -4,7 +4,7 @@ import hashlib
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from typing import TypedDict
 from urllib.parse import urlsplit
@@ -14,7 +14,7 @@ from django.db import transaction
 
 from registry import permissions
 from registry.errors import Invalid, Refusal
-from registry.lifecycle import submission
+from registry.lifecycle import accounts, submission
 from registry.lifecycle.transition import transition
 from registry.models import Ledger, Role, Server, Team, User, Version
 from registry.notifications.notices import notify
@@ -44,6 +44,7 @@ class Item(TypedDict):
     key: str
     endpoint: str
     needsCredential: bool
+    hasNewTeam: bool
     document: JsonObject
 
 
@@ -96,6 +97,8 @@ def plan(actor: Actor, found: Found, team: str = "", *, default_team: str = "") 
         try:
             if reason := registered.get(entry.key) or obstacle(entry) or refused_hosts.get(_host(entry)):
                 raise Invalid(reason)
+            if owner is None and entry.team and actor.is_admin:
+                owner = teams[entry.team.casefold()] = _future_team(actor, entry.team)
             if owner is None:
                 raise Invalid("Its Team is not one that you can submit for. Choose a team for the import.")
             result.items.append(_item(entry, owner, names))
@@ -114,13 +117,28 @@ def submit_batch(actor: Actor, items: Sequence[Item], newest_version: int) -> Pr
             try:
                 if reason := registered.get(item["key"]):
                     raise Invalid(reason)
-                version = submission.submit(actor, item["document"], imported=True).version
+                version = _submit(actor, item)
             except Refusal as refusal:
                 progress.skipped.append(Skipped(item["name"], str(refusal)))
             else:
                 progress.submitted.append(item)
                 progress.newest_version = version.pk
     return progress
+
+
+def _submit(actor: Actor, item: Item) -> Version:
+    with transaction.atomic() if item.get("hasNewTeam") else nullcontext():  # a refusal leaves no empty team
+        if item.get("hasNewTeam"):
+            accounts.create_team(actor, item["document"]["team"])
+        return submission.submit(actor, item["document"], imported=True).version
+
+
+def _future_team(actor: Actor, name: str) -> Team:
+    """Unsaved, since a preview stores nothing. Raises Invalid as creating it would."""
+    with transaction.atomic():
+        team = accounts.create_team(actor, name)
+        transaction.set_rollback(True)
+    return Team(name=team.name)
 
 
 def run(actor: Actor, planned: Plan) -> Iterator[Progress]:
@@ -152,7 +170,7 @@ class _Names:
 
     def __init__(self) -> None:
         self._servers = {
-            name.lower(): (name, team) for name, team in Server.objects.values_list("name", "team")
+            name.lower(): (name, team) for name, team in Server.objects.values_list("name", "team__name")
         }
         self._labels = set(Version.objects.values_list("server__name", "label"))
 
@@ -160,10 +178,10 @@ class _Names:
         mark = hashlib.sha256(entry.key.encode(errors="replace")).hexdigest()[:6]
         taken = self._servers.get(name.lower())
         # Versions of one package share a server. Two URLs that happen to have one name don't.
-        if taken and not has_own_name(entry) and (entry.remote or taken[1] != team.pk):
+        if taken and not has_own_name(entry) and (entry.remote or taken[1] != team.name):
             name = f"{name}-{mark}"
-        name, owner = self._servers.setdefault(name.lower(), (name, team.pk))
-        if owner != team.pk:
+        name, owner = self._servers.setdefault(name.lower(), (name, team.name))
+        if owner != team.name:
             raise Invalid(f"The name {name} belongs to another team. Import it for that team, or rename it.")
         if (name, label) in self._labels:
             label = f"{label}{'.' if '+' in label else '+'}{mark}"
@@ -178,8 +196,9 @@ def _item(entry: Entry, team: Team, names: _Names) -> Item:
     return {
         "name": entry.name,
         "key": entry.key,
-        "endpoint": entry.endpoint_text(),
+        "endpoint": entry.preview_text(),
         "needsCredential": entry.needs_credential,
+        "hasNewTeam": team.pk is None,
         "document": {**document, "name": name, "version": label, "team": team.name},
     }
 

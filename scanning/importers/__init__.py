@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterable
+from itertools import chain
 
-from scanning.importers.clients import read_client_config
+from scanning.importers.clients import read_client_config, replaced_entries
 from scanning.importers.entries import BadFileError, Entry, Found, Skipped, merge
 from scanning.importers.inventory import read_inventory
-from scanning.importers.parsing import decode, parse_jsonc, parse_toml
+from scanning.importers.parsing import decode, parse_jsonc, parse_toml, repeated_keys
 from scanning.importers.published import published_servers, read_published
 from scanning.limits import MAX_UPLOAD_BYTES, MIB
 
@@ -34,11 +35,14 @@ def _items(text: str, name: str) -> Iterable[Entry | Skipped]:
         text = re.sub(r"(?m)^```.*", "", text)
     if not text.strip():
         raise BadFileError("it is empty")
+    repeats: list[tuple[str, str, int]] = []
     if name.endswith((".json", ".jsonc")) or _STARTS_JSON.match(text):
-        document = parse_jsonc(text)
+        document, repeats = parse_jsonc(text), [*repeated_keys(text)]
     elif name.endswith(".toml") or (not name.endswith(".csv") and _HAS_TOML_TABLE.search(text)):
         document = parse_toml(text)
     else:
         return read_inventory(text)
     servers = published_servers(document)
-    return read_client_config(document) if servers is None else read_published(servers)
+    if servers is not None:
+        return read_published(servers)
+    return chain(read_client_config(document), replaced_entries(document, repeats))

@@ -1,16 +1,16 @@
 """The configs of MCP clients. They agree on most of an entry, and differ in where the entries are."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from scanning.importers.entries import Entry, Skipped, UnusableError
 from scanning.importers.launchers import launched
 from scanning.importers.parsing import object_of, objects_in, text_of
-from scanning.importers.redaction import client_remote, public_name
+from scanning.importers.redaction import client_remote, public_title
 from scanning.jsonvalue import Json, JsonObject
 
 _SECTIONS = {"mcpServers", "mcp_servers", "context_servers", "mcp.servers"}
-_URL_KEYS = ("httpUrl", "url", "serverUrl")
+_URL_KEYS = ("httpUrl", "url", "serverUrl", "serverURL")
 _SEARCH_DEPTH = 4  # projects.PATH.mcpServers, and customizations.vscode.mcp.servers
 
 
@@ -20,11 +20,20 @@ def read_client_config(document: Json) -> Iterator[Entry | Skipped]:
         # Where Gemini CLI's httpUrl is in use, a plain url means SSE.
         url_is_sse = any("httpUrl" in object_of(spec) for _, spec in specs)
         for raw_name, spec in specs:
-            name = public_name(raw_name) or "unnamed"
+            name = public_title(raw_name) or "unnamed"
             try:
                 yield _entry(name, object_of(spec), url_is_sse)
             except UnusableError as error:
                 yield Skipped(name, str(error))
+
+
+def replaced_entries(document: Json, repeats: Iterable[tuple[str, str, int]]) -> Iterator[Skipped]:
+    """The entries and sections that a later key of the same name hides, from a client too."""
+    sections = {*_SECTIONS, "servers"}
+    for parent, key, line in repeats:
+        if parent in sections or key in sections or (not parent and _is_entry(object_of(document).get(key))):
+            reason = f"Line {line} is replaced by a later key of the same name. Rename one to import both."
+            yield Skipped(public_title(key) or "unnamed", reason)
 
 
 def transport_named(text: str) -> str | None:
@@ -41,6 +50,8 @@ def transport_named(text: str) -> str | None:
 
 def _sections(value: Json, parent: str, depth: int) -> Iterator[Json]:
     for key, child in object_of(value).items():
+        if key == "profiles" and parent in ("agent", "assistant"):
+            continue  # Zed's choice of tools, under the same key as its servers
         if key in _SECTIONS or (key == "servers" and parent in ("", "mcp")):
             yield child
         elif depth and isinstance(child, dict):

@@ -1,8 +1,9 @@
 """What a file comes to. Nothing here holds a secret."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from urllib.parse import urlsplit
 
 from scanning.errors import ScanningError
 from scanning.importers.identity import coordinates, identities
@@ -30,6 +31,7 @@ class Entry:
     command: str | None = None
     about: JsonObject = field(default_factory=dict)  # a server.json's version, title, description and links
     team: str = ""  # from an inventory
+    caveat: str = ""  # why the launch may run other code than the package that it names
 
     @cached_property
     def key(self) -> str:
@@ -57,6 +59,16 @@ class Entry:
         if self.package:
             return " ".join(filter(None, (summary["registry"], summary["package"], summary["version"])))
         return str(summary.get("url") or self.command)
+
+    def preview_text(self) -> str:
+        """The endpoint, with a warning if what is submitted may not be what the file runs."""
+        index = urlsplit((self.package or {}).get("registryBaseUrl", "")).netloc
+        warning = (
+            f"The file takes it from {index}, but it is pinned from this registry's index."
+            if index
+            else self.caveat
+        )
+        return f"{self.endpoint_text()} ({warning})" if warning else self.endpoint_text()
 
 
 @dataclass(frozen=True)
@@ -87,6 +99,8 @@ def merge(files: Iterable[Found]) -> Found:
         skipped += found.skipped
         for entry in found.entries:
             kept = first.setdefault(entry.key, entry)
+            if entry.caveat and not kept.caveat:  # the warning outlives the merge
+                first[entry.key] = replace(kept, caveat=entry.caveat)
             if kept.name.casefold() != entry.name.casefold():
                 skipped.append(Skipped(entry.name, f"Merged with {kept.name}, which has the same endpoint."))
     return Found(list(first.values()), list(dict.fromkeys(skipped)))

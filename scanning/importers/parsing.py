@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from collections.abc import Iterator
 
 import charset_normalizer
 import pyjson5
@@ -11,6 +12,15 @@ from scanning.jsonvalue import Json
 from scanning.limits import MAX_DEPTH
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]  # the first that fits is taken
+_TOKEN = re.compile(
+    r"""//[^\n]*|/\*.*?\*/|(?P<bracket>[{}])"""
+    r"""|(?P<text>"[^"\\]*(?:\\.[^"\\]*)*"|'[^'\\]*(?:\\.[^'\\]*)*'|[\w$]+)(?P<colon>\s*:)?""",
+    re.DOTALL,
+)
+# JSON5 drops a backslash that escapes nothing, and in "C:\tools\new" each one happens to escape something.
+_UNKNOWN_ESCAPE = re.compile(r"""\\[^"'/bfnrtu\n]""")
+_ESCAPED_PATH = re.compile(r""".(?:[A-Za-z]:|\.{1,2}|%\w+%|\$\{[\w:]+\})\\[bfnrt][a-z]""")
+_MAX_NUMBER_BITS = 1_024
 
 
 def decode(data: bytes) -> str:
@@ -39,6 +49,29 @@ def parse_jsonc(text: str) -> Json:
         raise BadFileError(f"line {line} is not valid JSON: {hint}") from None
 
 
+def repeated_keys(text: str) -> Iterator[tuple[str, str, int]]:
+    """The parent, name and line of each key that a later one replaces, in text that `parse_jsonc` took.
+
+    Raises BadFileError for a single backslash, the other slip that the parser passes over.
+    """
+    objects: list[tuple[str, dict[str, int]]] = []
+    key, line, counted = "", 1, 0
+    for token in _TOKEN.finditer(text):
+        line, counted = line + text.count("\n", counted, token.start()), token.start()
+        word = token["text"] or ""
+        if "\\" in word and (_ESCAPED_PATH.match(word) or _UNKNOWN_ESCAPE.search(word.replace("\\\\", ""))):
+            raise BadFileError(f"line {line} has a single backslash: in JSON, write each one twice")
+        if token["bracket"] == "{":
+            objects.append((key, {}))
+        elif token["bracket"] and objects:
+            key = objects.pop()[0]
+        elif token["colon"] and objects:
+            key, (parent, lines) = word.strip("\"'"), objects[-1]
+            if key in lines:
+                yield parent, key, lines[key]
+            lines[key] = line
+
+
 def parse_toml(text: str) -> Json:
     try:
         return tomllib.loads(text)
@@ -54,6 +87,8 @@ def parse_toml(text: str) -> Json:
 
 def text_of(value: Json) -> str:
     """A string or a number as trimmed text, and anything else as nothing."""
+    if isinstance(value, int) and value.bit_length() > _MAX_NUMBER_BITS:
+        raise BadFileError("it holds a number that is too long; put it in quotes")
     return str(value).strip() if type(value) in (str, int, float) else ""
 
 

@@ -8,7 +8,7 @@ from scanning.importers.clients import transport_named
 from scanning.importers.entries import Entry, Skipped, UnusableError
 from scanning.importers.launchers import with_version
 from scanning.importers.parsing import object_of, objects_in, text_of
-from scanning.importers.redaction import may_be_secret, public_link, public_name, public_remote
+from scanning.importers.redaction import may_be_secret, public_link, public_name, public_remote, public_title
 from scanning.jsonvalue import Json, JsonObject
 from scanning.remote.inputs import MAX_VALUE_LENGTH, PLACEHOLDER
 from scanning.secrets import MASK, looks_like_secret
@@ -29,8 +29,9 @@ def read_published(items: list[JsonObject]) -> Iterator[Entry | Skipped]:
     for number, item in enumerate(items, 1):
         server = _camel(object_of(item.get("server")) or item)
         about = _about(server)
+        given = text_of(server.get("name"))
         name = (
-            public_name(text_of(server.get("name")))
+            (public_name(given) if "/" in given else public_title(given))
             or about.get("repository", {}).get("url")
             or f"entry {number}"
         )

@@ -13,7 +13,15 @@ from scanning.jsonvalue import JsonObject
 from scanning.packages.inputs import MAX_INPUTS
 from scanning.remote import BadRemoteError, split_remote
 from scanning.remote.headers import header_name
-from scanning.secrets import MASK, is_secret, is_secret_name, looks_like_secret
+from scanning.secrets import (
+    MASK,
+    is_doubtful_option,
+    is_issued_token,
+    is_password_option,
+    is_secret,
+    is_secret_name,
+    looks_like_secret,
+)
 
 MAX_NAME_LENGTH = 200
 _LONGEST_SETTING = 1_000
@@ -35,7 +43,7 @@ _OF_THE_MACHINE = re.compile(
 _FLAG = re.compile(r"--[A-Za-z][\w.-]{0,60}|-[A-Za-z]{1,3}|-[A-Z][A-Za-z]{1,20}|--")
 _PLAIN_WORD = re.compile(r"[A-Z]?[a-z]{1,20}\d?|[A-Z]{1,4}|v?\d{1,5}|")
 _LOCAL_PATH = re.compile(r"~|\.{1,2}$|\.{0,2}/|\.{1,2}\\|[A-Za-z]:[\\/]|\\\\|\$\{?(workspace|HOME|userHome)")
-_SECRET_FLAG = re.compile(r"(?i)-[pkstau]$|.*(auth|header|login|pin$|pw$|dsn|connection)")
+_SMALL_OR_PORT = re.compile(r"\d{1,3}|[3-9]0\d\d")
 
 
 def public_name(name: str) -> str:
@@ -43,6 +51,20 @@ def public_name(name: str) -> str:
     name = name[: 10 * MAX_NAME_LENGTH]
     name = re.sub(r"\w{1,20}://\S+", lambda url: public_link(url[0]) or MASK, name)
     return name[:MAX_NAME_LENGTH]
+
+
+def public_title(name: str) -> str:
+    """What somebody called an entry, which may be a key that was pasted in the wrong place."""
+    return re.sub(r"\S+", lambda word: MASK if is_issued_token(word[0]) else word[0], public_name(name))
+
+
+def with_defaults(word: str) -> str:
+    """`${VAR:-default}` as its default."""
+    return _REFERENCE.sub(lambda reference: reference["default"] or reference[0], word)
+
+
+def is_reference(word: str) -> bool:
+    return _REFERENCE.match(word) is not None
 
 
 def public_link(url: str) -> str | None:
@@ -92,7 +114,8 @@ def public_arguments(words: Sequence[str]) -> list[JsonObject]:
     arguments = []
     for index, (before, word) in enumerate(pairwise(["", *words]), 1):
         flag, equals, value = word.partition("=")
-        if _FLAG.fullmatch(word) and not looks_like_secret(word.lstrip("-")):
+        is_password = is_secret_name(before) and re.fullmatch(r"-\w{4,}", word)
+        if _FLAG.fullmatch(word) and not is_password and not looks_like_secret(word.lstrip("-")):
             arguments.append({"type": "positional", "value": word})
         elif (
             equals
@@ -114,6 +137,7 @@ def may_be_secret(name: str, value: str) -> bool:
     pairs = re.findall(r"(?<![\w-])([\w-]{1,100})[\"']?\s?[=:]\s?[\"']?([^\s\"',;&{}]+)", value)
     return (
         is_secret(name, value)
+        or is_password_option(name, value)
         or any(re.match(r"[^/]*//[^/?#]*@", link) for link in links)
         or any(link.startswith("http") and public_link(link) != link for link in links)
         or any(is_secret(*pair) for pair in pairs)
@@ -122,7 +146,7 @@ def may_be_secret(name: str, value: str) -> bool:
 
 def _argument(prefix: str, flag: str, value: str, index: int) -> JsonObject:
     is_announced = is_secret_name(flag) or (
-        _SECRET_FLAG.match(flag) and not _SWITCH.fullmatch(value) and not re.fullmatch(r"\d{1,5}", value)
+        is_doubtful_option(flag) and not _SWITCH.fullmatch(value) and not _SMALL_OR_PORT.fullmatch(value)
     )
     is_path = bool(_LOCAL_PATH.match(value))
     if not (is_announced or is_path) and _is_setting(value) and not may_be_secret(flag, value):

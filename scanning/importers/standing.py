@@ -29,7 +29,10 @@ class Registered:
         related = self._at.get(place(endpoint))
         if not related:
             return Standing("unknown", "Not registered.")
-        return _of_package(endpoint, related) if entry.package else _of_matches(related)
+        standing = _of_package(endpoint, related) if entry.package else _of_matches(related)
+        if entry.caveat and standing.status in ("approved", "unpinned"):
+            return Standing("unknown", entry.caveat)
+        return standing
 
 
 def _of_matches(versions: list[JsonObject]) -> Standing:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from scanning.jsonvalue import Json, JsonObject
 from scanning.packages.records import BadPackageError
 from scanning.remote.inputs import MAX_VALUE_LENGTH, PLACEHOLDER, checked_variables, declaration, substitute
-from scanning.secrets import Secrets, is_secret, is_secret_name
+from scanning.secrets import Secrets, is_password_option, is_secret, is_secret_name
 
 MAX_INPUTS = 100
 
@@ -172,6 +172,8 @@ def _is_secret(spec: JsonObject, name: str, value: str, *, shape: bool = True) -
         return bool(spec["isSecret"])
     if _PLAIN.fullmatch(value) and not (is_secret_name(name) and is_secret("", value)):
         return False
+    if is_password_option(name, value):
+        return True
     if shape:
         return is_secret(name, value)
     return is_secret_name(name) or (not _URL.match(value) and is_secret(name, "x" * len(value)))

@@ -29,7 +29,8 @@ def split_remote(remote: Json) -> tuple[JsonObject, Secrets]:
         raise BadRemoteError('A remote needs a "url", such as https://mcp.example.com/mcp.')
     secrets, variables = Secrets(), checked_variables(remote.get("variables"))
     url = split_url(remote["url"].strip(), variables, secrets)
-    transport = remote.get("type") or ("sse" if urlsplit(url).path.endswith("/sse") else TRANSPORTS[0])
+    is_sse = urlsplit(url).path.endswith(("/sse", "/sse/"))
+    transport = remote.get("type") or ("sse" if is_sse else TRANSPORTS[0])
     if transport not in TRANSPORTS:
         raise BadRemoteError('A remote\'s "type" must be streamable-http or sse.')
 

@@ -13,17 +13,27 @@ from scanning.remote.inputs import (
     is_secret_variable,
     substitute,
 )
-from scanning.secrets import Secrets, is_secret, looks_like_secret
+from scanning.secrets import Secrets, is_secret, looks_like_secret, nests_secret
 
 MAX_URL_BYTES = 2_000
 
 _BEFORE_PATH_SECRET = {"key", "keys", "token", "tokens", "secret", "apikey", "api-key", "api_key"}
+# A password with a bare #, ? or / in it ends the authority early, and its first half passes for the address.
+_CUT_PASSWORD = re.compile(
+    r"\w+://(?:[^/?#]*(?:#[^/]*|\?[^/=]*)@"
+    r"|(?:[^/?#]*@)?(?!localhost\b)[\w-]+(?::\d*)?/[^?]*[^/?]@[A-Za-z][\w-]*\.[A-Za-z])"
+)
 
 
 def split_url(url: str, variables: dict[str, JsonObject], secrets: Secrets) -> str:
     """The URL with a placeholder in place of each secret, which is added to `secrets`."""
     if basic_auth := _parse(url).basic_auth:
         secrets.headers["Authorization"] = basic_auth
+    if _CUT_PASSWORD.match(url):
+        raise BadRemoteError(
+            "The URL seems to hold a password with #, ? or / in it. Write those as %23, %3F and %2F, "
+            "or an @ that follows the host as %40."
+        )
     url = _fill_variables(_lift_secrets(url, secrets, taken=set(variables)), variables, secrets)
     _parse(url)
     return url
@@ -86,7 +96,7 @@ def _lift_secrets(url: str, secrets: Secrets, taken: set[str]) -> str:
             continue
         if not equals and looks_like_secret(unquote(name)):
             pairs[index] = placeholder("secret", name)
-        elif value and is_secret(unquote(name), unquote(value)):
+        elif value and (is_secret(unquote(name), unquote(value)) or nests_secret(value)):
             pairs[index] = f"{name}={placeholder(name, value)}"
     return urlunsplit(
         (parts.scheme, parts.netloc.rpartition("@")[2], "/".join(segments), "&".join(pairs), "")

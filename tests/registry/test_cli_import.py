@@ -48,6 +48,12 @@ def test_a_named_user_submits_only_for_their_own_teams(cli):
     }
 
 
+def test_an_inventorys_teams_are_created(cli, tmp_path):
+    (tmp_path / "a.csv").write_text('url,team\nhttps://a.example,Ops\nhttps://b.example,"Not, valid"')
+    assert "can't be created" in cli("import", str(tmp_path / "a.csv")).stderr
+    assert [each.server.team.name for each in Version.objects.all()] == ["Ops"]
+
+
 def test_one_broken_file_refuses_them_all(cli):
     result = cli("import", REMOTES, str(FILES / "25-broken-missing-comma.json"), exit_code=2)
     assert "line 6" in result.stderr

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from registry.lifecycle import importing, submission
-from registry.models import Credential, Event, Notice, Version
+from registry.models import Credential, Event, Notice, Team, Version
 from tests.support.imports import EXPECTED, FILES, config
 from tests.support.imports import no_dns as no_dns
 from tests.support.imports import upstream as upstream
@@ -69,6 +69,16 @@ def test_an_inventory_names_each_owner_and_approves_nothing(world):
     assert [(v.server.team.name, v.state) for v in Version.objects.all()] == [("search", "submitted")]
     assert [each["name"] for each in reply["skipped"]] == ["b"]
     assert send(world, "url,team\nhttps://c.example,search")["submitted"] == []
+
+
+def test_an_admins_import_creates_teams_and_its_preview_does_not(world):
+    api = world.api(world.admin)
+    body = {"files": [{"content": "url,team\nhttps://a.example,Ops\nhttps://b.example,ops"}]}
+    events = Event.objects.count()
+    preview = api.post("/imports", {**body, "dryRun": True}).json()
+    assert (Team.objects.filter(name="Ops").exists(), Event.objects.count()) == (False, events)
+    assert api.post("/imports", body).json() == preview
+    assert [each.server.team.name for each in Version.objects.all()] == ["Ops", "Ops"]
 
 
 def test_an_endpoint_registered_since_the_preview_is_skipped(world, server):

@@ -6,6 +6,7 @@ import pytest
 from scanning.importers import BadFileError, merge, read_file
 from scanning.importers.documents import obstacle, server_json
 from scanning.limits import MAX_UPLOAD_BYTES
+from scanning.packages.spec import split_package
 from tests.support.shared_data import SHARED_DATA, needs_shared_data
 
 FILES = Path(__file__).parents[2] / "data" / "imports"
@@ -39,12 +40,15 @@ def test_a_file_gives_its_servers_and_none_of_its_secrets(name, keeps_extension)
         ("a.csv", 'name,url\na,https://a.example\nb,"FAKE-SECRET\nc,https://c.example\n', "line 3 "),
         ("a.csv", "who,what\nFAKE-SECRET,1\n", "header row"),
         ("a.json", "[" * 5_000, "deeper"),
+        ("a.json", '{"a":\n{"command": "C:\\tools\\new"}}', "line 2 has a single backslash"),
+        ("a.json", '{"a": {"args": ["x\\My Files"]}}', "line 1 has a single backslash"),
+        ("a.toml", f"[mcp_servers.a]\ncommand = 0x{'f' * 5_000}", "too long"),
         ("a.json", " \n", "empty"),
         ("a.xlsx", b"PK\3\4\0\0\x81\x8d", "not text"),
         ("a.json", b" " * (MAX_UPLOAD_BYTES + 1), "16 MiB"),
         ("a.csv", "url\n" + "x\n" * 10_001, "10,000"),
     ],
-    ids=range(10),
+    ids=range(13),
 )
 def test_a_broken_file_is_refused_without_its_content(name, text, cause):
     with pytest.raises(BadFileError, match=cause) as refusal:
@@ -80,6 +84,54 @@ def test_a_config_copied_with_its_markdown_fence_is_read():
 def test_the_name_column_is_preferred_and_rows_of_notes_are_passed_over():
     found = read("Service,Name,URL,Notes\nBilling,ledger,https://a.example,\n,,,checked\n")
     assert ([entry.name for entry in found.entries], found.skipped) == (["ledger"], [])
+
+
+@pytest.mark.parametrize(
+    ("text", "endpoint"),
+    [
+        ("URL / Package,Type\nb==1.0,PyPI", "pypi b 1.0"),
+        ("URL / Package,Type\ndocker/b:1,Docker", "oci docker/b 1"),
+        ("URL / Package,Type\nnpx -y b,npm", "npm b"),
+        ("url,package,registry\nhttps://github.com/a/b,b,npm", "npm b"),
+        ('Command,Args\nnpx,"[""-y"",""b""]"', "npm b"),
+        ("Name,Link\na,https://a.example", "https://a.example"),
+        ("Name,Location\na,https://a.example", "https://a.example"),
+        ("Link,Command\nhttps://wiki.example,npx b", "npm b"),
+    ],
+)
+def test_an_inventory_says_where_a_server_is_in_many_ways(text, endpoint):
+    assert [entry.endpoint_text() for entry in read(text, "a.csv").entries] == [endpoint]
+
+
+def test_a_key_in_an_entrys_name_is_masked():
+    spec = {"url": "https://a.example"}
+    found = read(
+        json.dumps({"ghp_" + "16C7e42F" * 4: spec, "tok FAKE-SECRET-123": spec, "GitHubMCPv2": spec})
+    )
+    assert [entry.name for entry in found.entries] == ["[secret]", "tok [secret]", "GitHubMCPv2"]
+
+
+def test_a_typed_password_is_left_out_of_a_server_json_whether_imported_or_submitted():
+    package = {
+        "registryType": "npm",
+        "identifier": "b",
+        "environmentVariables": [{"name": "DB_PW", "value": "Winter2024!"}],
+        "packageArguments": [{"name": "-p", "value": "Winter2025!"}, {"name": "-t", "value": "http"}],
+    }
+    imported = read(json.dumps({"name": "a/b", "packages": [package]})).entries[0].package
+    for kept in map(repr, (imported, split_package(package)[0])):
+        assert "Winter" not in kept
+        assert "http" in kept
+
+
+def test_an_entry_that_a_repeated_key_hides_is_reported():
+    found = read('{"mcpServers": {\n"a": {"url": "https://a.example"},\n"a": {"url": "https://b.example"}}}')
+    assert [entry.endpoint_text() for entry in found.entries] == ["https://b.example"]
+    assert [(each.name, each.reason[:6]) for each in found.skipped] == [("a", "Line 2")]
+
+
+def test_zeds_profiles_are_not_servers():
+    assert read('{"agent": {"profiles": {"w": {"context_servers": {"a": {"tools": {}}}}}}}').skipped == []
 
 
 def test_a_row_with_a_stray_separator_is_skipped_rather_than_misread():

@@ -47,6 +47,52 @@ def read(spec):
         ({"url": "https://a.example/${env:API_KEY}/mcp"}, "https://a.example/{secret}/mcp"),
         ({"url": "https://a.example/${KEY:-hunter2}"}, "https://a.example/{secret}"),
         ({"url": "https://${USER}:${PW}@a.example/a%2FB%2F"}, "https://a.example/a%2FB%2F"),
+        ("npx -p b@1.0.0 -p typescript b", "npm b 1.0.0"),
+        ("npx -p node@20 npx b", "npm b"),
+        ("npx --otp 1a2b b", "npm b"),
+        ("npx --novel b --stdio", "npm b"),
+        ("uvx --constraint c.txt --torch-backend cpu --no-binary-package foo b", "pypi b"),
+        ("uv run --with b==1.0 --with httpx b", "pypi b 1.0"),
+        ("podman run --tls-verify a/b stdio", "oci a/b"),
+        (
+            {"command": "npx mcp-remote $MCP_URL", "env": {"MCP_URL": "https://a.example"}},
+            "https://a.example",
+        ),
+        (["${NPX:-npx}", "b@${VERSION:-1.2.3}"], "npm b 1.2.3"),
+        ("docker run ${IMAGE:-a/b:1}", "oci a/b 1"),
+        *(
+            (["sh", "-c", script], "npm b")
+            for script in (
+                "# don't edit\ncd /srv\nnpx b\necho done",
+                "tee in.log | npx b 2>&1 | ./filter",
+                "npx b || exit 1",
+                "npx b; exit $?",
+                "TOKEN=$(gh auth token) K=`cat k` npx b",
+            )
+        ),
+        (["sh", "-c", "npx tsc && node dist/index.js"], "node"),
+        (["C:\\Program Files\\nodejs\\npx", "b"], "npm b"),
+        ("C:\\Users\\Jane Doe\\.local\\bin\\uvx b", "pypi b"),
+        (["cmd", "/c", "C:\\Program Files (x86)\\nodejs\\npx", "b"], "npm b"),
+        (["~/Library/Application Support/fnm/npx", "b"], "npm b"),
+        ("\\\\fs01\\Shared Tools\\erp.exe a/b", "\\\\fs01\\Shared Tools\\erp.exe"),
+        ("/usr/bin/node dist/index.js", "/usr/bin/node"),
+        ("deno run -A npm:b@1.0.0", "npm b 1.0.0"),
+        *(
+            (f"{wrapper} pipx run b", "pypi b")
+            for wrapper in (
+                "python3 -m",
+                "volta run --node 20",
+                "asdf exec",
+                "direnv exec .",
+                "nvm exec 20",
+                "conda run -n base",
+                "timeout -k 5 60",
+                "%COMSPEC% /c",
+                "wsl ~ -e",
+                "powershell -ExecutionPolicy Bypass",
+            )
+        ),
         ("npx tsx src/index.ts", "npx"),
         ("npx github:a/b", "npx"),
         ("npx ./local", "npx"),
@@ -67,6 +113,14 @@ def test_a_launch_is_unwrapped_to_the_real_server(launch, endpoint):
     [
         "npx b -p hunter",
         "npx b --auth hunter",
+        "npx b --pass -Ahunter",
+        "npx --otp hunter b",
+        ["sh", "-c", "npx b # old key hunter"],
+        {"url": "https://a.example/?pw=hunter"},
+        {"url": "https://a.example/?auth=hunter2027"},
+        {"url": "https://a.example/?next=https%3A%2F%2Fb%2F%3Ftoken%3Dhunter"},
+        {"url": "https://hunter:2024#Winter@a.example/mcp"},
+        {"url": "https://svc:2024/hunter@a.example/mcp"},
         "npx b --db-password=hunter",
         "npx b --password -hunter",
         "npx b --password hunter=x",
@@ -99,6 +153,37 @@ def test_settings_and_the_choice_of_program_survive():
     assert not secrets
 
 
+def test_a_number_after_p_is_kept_only_if_it_is_a_usual_port():
+    assert "8080" in repr(read("npx b -p 8080"))
+    assert "12345" not in repr(read("npx b -p 12345"))
+
+
+@pytest.mark.parametrize(
+    "url",
+    ["https://a.example/?auth=oauth2", "http://gateway:81/@a/b@1.0.0", "https://a.example?as=p@b.example"],
+)
+def test_a_url_of_settings_is_kept_whole(url):
+    assert read({"url": url}).entries[0].endpoint_text() == url
+
+
+def test_a_trailing_slash_does_not_hide_sse():
+    assert read({"url": "https://a.example/sse/"}).entries[0].remote["type"] == "sse"
+
+
+@pytest.mark.parametrize(
+    "launch",
+    [
+        "npx --@a:registry=https://index.example @a/b",
+        {"command": "npx b", "env": {"npm_config_registry": "https://index.example"}},
+        "UV_INDEX=own=https://index.example uvx b",
+    ],
+)
+def test_a_private_index_is_kept_and_the_preview_warns(launch):
+    (entry,) = read(launch).entries
+    assert entry.package["registryBaseUrl"] == "https://index.example"
+    assert "index.example" in entry.preview_text()
+
+
 def test_a_header_that_chooses_the_tools_is_kept():
     (entry,) = read(
         {"url": "https://a.example", "headers": {"X-MCP-Toolsets": "a,b", "Accept": "*/*"}}
@@ -115,6 +200,10 @@ def test_a_header_that_chooses_the_tools_is_kept():
         ({"url": "https://${TENANT}.example/mcp"}, "{TENANT}"),
         ({"url": "wss://a.example", "type": "ws"}, "WebSocket"),
         ("npx 'b", "quote"),
+        ("npx --novel value b", "unknown option"),
+        ("docker run --novel a/b stdio", "unknown option"),
+        ("npx -p a -p b c", "several packages"),
+        (["sh", "-c", "bunx a || npx b"], "several launchers"),
         ("env " * 100 + "b", "program to run"),
         ("python -m it", "one machine"),
     ],
