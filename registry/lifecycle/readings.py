@@ -1,5 +1,6 @@
 """Keeps what was seen of a version, masked and linted."""
 
+import logging
 import time
 from collections import Counter
 from dataclasses import dataclass, field
@@ -18,6 +19,8 @@ from scanning.diff import summarize
 from scanning.files import UNPINNED_KEYS
 from scanning.jsonvalue import JsonObject
 from scanning.secrets import Secrets
+
+logger = logging.getLogger(__name__)
 
 _RELINT_BATCH = 500  # taken at random, so that workers share them and one that fails holds up no other
 
@@ -99,7 +102,13 @@ def lint_again(seconds: float) -> None:
 
 def _lint(reading: Reading, patterns: list[linter.Pattern]) -> None:
     """Sets its findings, without saving."""
-    reading.findings = [finding.to_json() for finding in linter.lint(linted_document(reading), patterns)]
+    try:
+        found = [finding.to_json() for finding in linter.lint(linted_document(reading), patterns)]
+    except Exception:  # text that breaks the linter must not stop its drift being recorded
+        logger.exception("Linting %s failed.", reading.descriptor_id)
+        message = "Lint failed on this text, so nothing in it is marked. Read it all, and report the log."
+        found = [review.reading_finding("lint-failed", "block", message, about=reading.descriptor_id)]
+    reading.findings = found
     levels = Counter(
         level for _, level in {(finding["id"], finding["level"]) for finding in reading.findings}
     )

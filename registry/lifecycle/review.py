@@ -56,19 +56,20 @@ def findings(version: Version, *, across_catalog: bool = True) -> list[JsonObjec
             "This can't be approved or waived: fix the server, and change the credential. If that text is no "
             'secret, submit it as a variable with "isSecret": false.'
         )
-        own.append(_reading_finding("echoed-secret", "block", message))
+        own.append(reading_finding("echoed-secret", "block", message))
     if reading.unstable_against_id:
         message = (
             "Two reads in a row differed. If the text is unstable (a timestamp, a counter, replicas that "
             "disagree), an approval will end at the next check."
         )
-        own.append(_reading_finding("unstable-descriptor", "warn", message))
+        own.append(reading_finding("unstable-descriptor", "warn", message))
     return [*own, *reading.findings, *(across.findings(version) if across_catalog else ())]
 
 
-def _reading_finding(rule: str, level: str, message: str) -> JsonObject:
+def reading_finding(rule: str, level: str, message: str, *, about: str = "") -> JsonObject:
+    """`about` is a digest, for a finding whose waiver must not outlast that text."""
     return {
-        "id": rule,
+        "id": f"{rule}-{about[-32:]}" if about else rule,
         "rule": rule,
         "level": level,
         "tool": None,

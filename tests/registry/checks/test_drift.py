@@ -279,3 +279,11 @@ def test_a_flaw_in_the_unpinned_part_of_a_handshake_is_not_drift(world, server):
         lambda reply: encode(reply).replace(b'"capabilities": {', b'"capabilities": {"a": 1, "a": 2, ')
     )
     assert world.check(version).watch.outcome == "matched"
+
+
+def test_text_that_breaks_the_linter_is_still_drift_and_blocks(world, server, monkeypatch):
+    version = world.approved(server)
+    monkeypatch.setattr(linter, "lint", lambda *_: 1 / 0)
+    server.tools[0]["description"] = "Changed."
+    version = world.check(version)
+    assert (version.state, version.reading.blocks) == ("suspended", 1)
