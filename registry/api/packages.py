@@ -30,6 +30,9 @@ class LockView(APIView):
         record = pins.values_list("record", flat=True).first()
         if record is None:
             raise NotFound("No lock that this token may read has that digest.")
+        # Servers can share a lock, so nothing of one submission is given out.
+        identity = {key: record["package"][key] for key in ("registryType", "identifier", "version")}
+        record |= {"package": identity, "requested": identity["version"]}
         return Prepared(json.dumps(record).encode()).reply_to(request)
 
 

@@ -18,10 +18,14 @@ from scanning.packages.provenance import TrustRoot
 from scanning.packages.records import Pin
 from scanning.packages.service import LocalRunner, RemoteRunner, Runner
 
+_NO_DUMP = "The registry is offline. Import a dump with: pinledger advisories import FILE"
+
 
 class Sources:
     def __init__(self, config: Config) -> None:
         self._config = config
+        # By lock digest, with the time of the import that they were matched against.
+        self._from_dump: dict[str, tuple[str, list[advisories.Advisory]]] = {}
 
     @cached_property
     def indexes(self) -> Indexes:
@@ -42,25 +46,40 @@ class Sources:
 
     def look_up_advisories(self, pin: Pin, known: list[dict[str, object]]) -> Learnt:
         """A failure keeps what was known, adds what a dump holds, and says "not checked"."""
-        ecosystem = advisories.ECOSYSTEMS[pin.registry_type]
-        has_dump = ecosystem in Installation.get().advisories_imported
-        found, problem = [], ""
-        try:
-            if has_dump:
-                names = {advisories.normal_name(ecosystem, each.name) for each in pin.dependencies}
-                records = AdvisoryRecord.objects.filter(ecosystem=ecosystem, package__in=names)
-                bodies = dict(records.values_list("advisory_id", "body"))
-                found += advisories.matching(map(orjson.loads, bodies.values()), ecosystem, pin.dependencies)
-            if not self._config.offline:
-                url = self._config.advisory_url or advisories.DEFAULT_API_URL
-                found += advisories.query_api(url, ecosystem, pin.dependencies, self._config.outbound)
-            elif not has_dump:
-                problem = "The registry is offline. Import a dump with: pinledger advisories import FILE"
-        except advisories.AdvisoryError as error:
-            problem = str(error)
+        return self.ask_feed(pin, known, *self.match_dump(pin))
+
+    def ask_feed(
+        self, pin: Pin, known: list[dict[str, object]], found: list[advisories.Advisory], problem: str
+    ) -> Learnt:
+        """Completes what `match_dump` returned. It needs no database, so any thread may call it."""
+        if not self._config.offline:
+            url = self._config.advisory_url or advisories.DEFAULT_API_URL
+            ecosystem = advisories.ECOSYSTEMS[pin.registry_type]
+            try:
+                found = found + advisories.query_api(url, ecosystem, pin.dependencies, self._config.outbound)
+            except advisories.AdvisoryError as error:
+                problem = str(error)
         everything = [*(known if problem else []), *(advisory.to_json() for advisory in found)]
         distinct = {(each["id"], each["package"], each["version"]): each for each in everything}
         return Learnt(advisories=list(distinct.values()), advisories_problem=problem)
+
+    def match_dump(self, pin: Pin) -> tuple[list[advisories.Advisory], str]:
+        """What the imported records hold, and what is wrong, if anything."""
+        ecosystem = advisories.ECOSYSTEMS[pin.registry_type]
+        imported_at = Installation.get().advisories_imported.get(ecosystem)
+        if imported_at is None:
+            return [], _NO_DUMP if self._config.offline else ""
+        matched_at, found = self._from_dump.get(pin.lock_digest, ("", []))
+        if matched_at != imported_at:
+            names = {advisories.normal_name(ecosystem, each.name) for each in pin.dependencies}
+            records = AdvisoryRecord.objects.filter(ecosystem=ecosystem, package__in=names)
+            bodies = dict(records.values_list("advisory_id", "body"))
+            try:
+                found = advisories.matching(map(orjson.loads, bodies.values()), ecosystem, pin.dependencies)
+            except advisories.AdvisoryError as error:
+                return [], str(error)
+            self._from_dump[pin.lock_digest] = imported_at, found
+        return found, ""
 
 
 @lru_cache(maxsize=1)

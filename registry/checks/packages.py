@@ -1,25 +1,29 @@
 """One check of a package. The first pins and reads it; later ones only ask the index and OSV."""
 
+import logging
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
-from typing import Any, TypeVar
+from threading import Thread
+from typing import Any
 from urllib.parse import urlsplit
 
 from django.conf import settings
 from django.db import connection
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from registry import permissions
 from registry.checks.leasing import Job, Report
+from registry.checks.package_reading import disagreement, failure, read
 from registry.checks.package_sources import sources
-from registry.checks.verdict import Verdict
 from registry.errors import Conflict, Invalid
 from registry.lifecycle import packages
+from registry.lifecycle.package_review import FIRST_LOOK_UP_PENDING
 from registry.lifecycle.packages import Learnt
-from registry.models import Outcome, PackagePin, Source, Version
+from registry.models import PackagePin, Version
 from registry.permissions import Actor
 from scanning.jsonvalue import JsonObject
 from scanning.packages import oci, pinning, provenance
@@ -30,18 +34,14 @@ from scanning.packages.records import (
     PackageError,
     PackageMissingError,
     Pin,
-    SandboxUnavailableError,
 )
-from scanning.probe.records import Failure, ProbeResult
 
-_Result = TypeVar("_Result")
+logger = logging.getLogger(__name__)
 
-_ADVISORIES_EVERY = timedelta(hours=1)
-_EVIDENCE_SECONDS = (
-    3  # after the sandbox has answered; what is later shows as not checked, until the next check
-)
-_LASTING_FAILURE_SECONDS = 86_400  # a package that won't start isn't installed again at every interval
-_UPLOAD = "Upload the output of `pinledger probe` for it instead; its page has the command."
+_EVIDENCE_SECONDS = 3  # after the sandbox has answered; what comes later is saved when it comes
+_PROVENANCE_EVERY = timedelta(hours=1)  # while it can't be fetched
+_WHOLE_LOCK_EVERY = timedelta(hours=6)
+_STAGGER_SECONDS = 7_919
 
 
 def check(job: Job) -> Report:
@@ -50,14 +50,9 @@ def check(job: Job) -> Report:
     try:
         if stored is None:
             return _pin_image(job, version) if _is_image(version) else _pin_package(job, version)
-        if problem := _recheck(job, version, stored):
-            outcome = Outcome.DRIFTED if version.approval else Outcome.INCOMPLETE
-            return Report(
-                job, ProbeResult(None, None, None, {}), verdict=Verdict(outcome, problem, is_evidence=False)
-            )
-        return _read(job, version, stored)
+        return _recheck(job, version, stored)
     except PackageError as error:
-        return _failure(job, error)
+        return failure(job, error)
 
 
 def verify_bundle(actor: Actor, version: Version, bundle: bytes) -> None:
@@ -81,21 +76,41 @@ def _pin_package(job: Job, version: Version) -> Report:
     )
     threads = ThreadPoolExecutor(3, "package-evidence")
     signed = threads.submit(_provenance, pin)
-    advised = threads.submit(_on_own_connection, lambda: sources().look_up_advisories(pin, []))
+    advised = threads.submit(sources().ask_feed, pin, [], *sources().match_dump(pin))
     files = threads.submit(_own_files, pin)
     threads.shutdown(wait=False)
-    report = _run(job, stored)
-    if report.result.failure and version.is_uploaded:  # an upload stands in only for what can't be run here
-        report = _read(job, version, stored)
+    report, learnt = read(job, version, stored, try_again=True)
     evidence: list[Future[Any]] = [signed, advised, files]
-    wait(evidence, timeout=_EVIDENCE_SECONDS)
-    stored.own_files = files.result() if files.done() else None
-    learnt = (
-        advised.result() if advised.done() else Learnt(advisories_problem="The feed hasn't answered yet.")
+    late = wait(evidence, timeout=_EVIDENCE_SECONDS).not_done
+    stored.own_files = None if files in late else files.result()
+    found = Learnt(advisories_problem=FIRST_LOOK_UP_PENDING) if advised in late else advised.result()
+    learnt = replace(
+        learnt,
+        advisories=found.advisories,
+        advisories_problem=found.advisories_problem,
+        provenance=None if signed in late else signed.result(),
     )
-    return _save(
-        stored, pin.package, replace(learnt, provenance=signed.result() if signed.done() else None), report
-    )
+    _save(stored, pin.package, learnt)
+    keepers: dict[Future[Any], Callable[[], object]] = {
+        signed: lambda: packages.note_late(version.pk, Learnt(provenance=signed.result())),
+        advised: lambda: packages.note_late(version.pk, advised.result()),
+        files: lambda: _lacking_files(stored).update(own_files=files.result()),
+    }
+    for future in late:
+        Thread(
+            target=_keep_late, args=[future, keepers[future]], name="package-evidence", daemon=True
+        ).start()
+    return report
+
+
+def _keep_late(future: Future[Any], keep: Callable[[], object]) -> None:
+    wait([future])
+    try:
+        keep()
+    except Exception:
+        logger.exception("Saving a package's evidence failed. Its next check tries again.")
+    finally:
+        connection.close()
 
 
 def _pin_image(job: Job, version: Version) -> Report:
@@ -110,82 +125,77 @@ def _pin_image(job: Job, version: Version) -> Report:
     package["identifier"] = str(replace(reference, digest=digest))
     stored = PackagePin(version=version, requested=reference.tag or "", artifact_digest=digest)
     learnt = Learnt(advisories_problem="Advisories aren't looked up for images.")
-    return _save(stored, package, learnt, _read(job, version, stored))
+    _save(stored, package, learnt)
+    return read(job, version, stored, try_again=False)[0]
 
 
-def _save(stored: PackagePin, package: JsonObject, learnt: Learnt, report: Report) -> Report:
+def _save(stored: PackagePin, package: JsonObject, learnt: Learnt) -> None:
     try:
         packages.save_pin(stored, package, learnt)
     except Conflict as conflict:  # what was read belongs to a pin that isn't the version's
-        return _failure(report.job, IndexUnavailableError(str(conflict)))
+        raise IndexUnavailableError(str(conflict)) from None
+
+
+def _recheck(job: Job, version: Version, stored: PackagePin) -> Report:
+    """Raises IndexUnavailableError."""
+    pin = None if stored.record is None else Pin.from_json(stored.record)
+    if pin:  # first, so that malware is acted on even while the index is down
+        _refresh_evidence(job, version, stored, pin)
+    is_requested = _is_requested(job, version)
+    if pin:
+        whole_lock = is_requested or bool(stored.artifact_problem) or _is_time(version, _WHOLE_LOCK_EVERY)
+        status = pinning.recheck(pin, sources().indexes, whole_lock=whole_lock)
+    else:
+        status = _image_status(version)
+    if status.state == "same":
+        report, learnt = read(job, version, stored, try_again=is_requested)
+    else:
+        report, learnt = disagreement(job, version, status.detail), Learnt(artifact_problem=status.detail)
+    problem, newer = learnt.artifact_problem or "", packages.unsubmitted(version, status.newer_version)
+    is_news = (problem, newer) != (stored.artifact_problem, stored.newer_version)
+    if is_news or learnt.sandbox_failure or packages.is_untold(version, newer):
+        packages.note(version.pk, replace(learnt, artifact_problem=problem, newer_version=newer))
     return report
 
 
-def _recheck(job: Job, version: Version, stored: PackagePin) -> str:
-    """Returns what is wrong with the artifact, if anything. Raises IndexUnavailableError."""
-    learnt = Learnt() if stored.record is None else _refresh_evidence(job, stored)
-    try:
-        status = _index_status(version, stored)
-        problem = "" if status.state == "same" else status.detail
-        newer = "" if packages.is_submitted(version, status.newer_version) else status.newer_version or ""
-        if (problem, newer) != (stored.artifact_problem, stored.newer_version):
-            learnt = replace(learnt, artifact_problem=problem, newer_version=newer)
-    finally:  # malware is acted on even while the index is down
-        if learnt != Learnt():
-            packages.note(version.pk, learnt)
-    return problem
+def _is_requested(job: Job, version: Version) -> bool:
+    """Whether it was asked for, or follows a failed check. The one after an approval doesn't count."""
+    approved_at, checked_at = version.approval and version.approval.in_force_at, version.watch.checked_at
+    return job.settled_digest is None and not (approved_at and checked_at and checked_at < approved_at)
 
 
-def _refresh_evidence(job: Job, stored: PackagePin) -> Learnt:
-    checked_at = stored.advisories_checked_at
-    is_routine = job.settled_digest is not None and stored.provenance is not None
-    if is_routine and checked_at and timezone.now() - checked_at < _ADVISORIES_EVERY:
-        return Learnt()
-    pin = Pin.from_json(stored.record)
+def _is_time(version: Version, every: timedelta) -> bool:
+    """True at the first check of each period. Each version's periods start at a time of its own."""
+    last, now = (
+        (moment.timestamp() + version.pk * _STAGGER_SECONDS) // every.total_seconds()
+        for moment in (version.watch.checked_at or version.submitted_at, timezone.now())
+    )
+    return last != now
+
+
+def _refresh_evidence(job: Job, version: Version, stored: PackagePin, pin: Pin) -> None:
     learnt = sources().look_up_advisories(pin, stored.advisories)
-    if stored.provenance is None or stored.provenance["state"] == "unavailable":
-        learnt = replace(learnt, provenance=_provenance(pin))
-    lacking = PackagePin.objects.filter(pk=stored.pk, own_files=None)
-    if not is_routine and lacking.exists():
-        lacking.update(own_files=_own_files(pin))
-    return learnt
+    if (learnt.advisories, learnt.advisories_problem) != (stored.advisories, stored.advisories_problem):
+        packages.note(version.pk, learnt)
+    elif not learnt.advisories_problem:  # no news, so no wait for the ledger
+        PackagePin.objects.filter(pk=stored.pk).update(advisories_checked_at=timezone.now())
+    is_due = job.settled_digest is None or _is_time(version, _PROVENANCE_EVERY)
+    if stored.provenance is None or (is_due and stored.provenance["state"] == "unavailable"):
+        packages.note(version.pk, Learnt(provenance=_provenance(pin)))
+    if job.settled_digest is None and _lacking_files(stored).exists():
+        _lacking_files(stored).update(own_files=_own_files(pin))
 
 
-def _index_status(version: Version, stored: PackagePin) -> IndexStatus:
-    if stored.record is not None:
-        return pinning.recheck(Pin.from_json(stored.record), sources().indexes)
+def _lacking_files(stored: PackagePin) -> QuerySet[PackagePin]:
+    return PackagePin.objects.filter(pk=stored.pk, own_files=None)
+
+
+def _image_status(version: Version) -> IndexStatus:
     try:
         oci.resolve_image(version.endpoint["identifier"], None, settings.PINLEDGER.outbound)
     except PackageMissingError as error:
         return IndexStatus("withdrawn", str(error))
     return IndexStatus("same", "")
-
-
-def _read(job: Job, version: Version, stored: PackagePin) -> Report:
-    """The same bytes give the same descriptor, so one that was read in full is not read again."""
-    if version.reading and version.reading.complete:
-        result = ProbeResult(version.reading.descriptor.parsed, None, job.last_dialect, {})
-        return Report(job, result, source=Source(version.reading.source), reporter=version.reading.reporter)
-    return _run(job, stored)
-
-
-def _run(job: Job, stored: PackagePin) -> Report:
-    try:
-        if stored.record is None:
-            raise SandboxUnavailableError("The registry runs no images.")
-        first, second = sources().runner.probe(Pin.from_json(stored.record))
-    except PackageError as error:
-        return _failure(job, error)
-    if first.failure:
-        first = replace(first, failure=replace(first.failure, retry_after=_LASTING_FAILURE_SECONDS))
-    return replace(Report.of_two_reads(job, first, second), source=Source.SANDBOX)
-
-
-def _failure(job: Job, error: PackageError) -> Report:
-    detail = f"{error} {_UPLOAD}" if isinstance(error, SandboxUnavailableError) else str(error)
-    may_pass = isinstance(error, IndexUnavailableError | SandboxUnavailableError)
-    failure = Failure("unreachable", detail, None if may_pass else _LASTING_FAILURE_SECONDS)
-    return Report(job, ProbeResult(None, failure, None, {}), source=Source.SANDBOX)
 
 
 def _is_image(version: Version) -> bool:
@@ -200,10 +210,3 @@ def _own_files(pin: Pin) -> bytes | None:
     with suppress(PackageError):
         return own_files(pin, sources().indexes)
     return None
-
-
-def _on_own_connection(work: Callable[[], _Result]) -> _Result:
-    try:
-        return work()
-    finally:
-        connection.close()

@@ -2,10 +2,12 @@
 
 from django.conf import settings
 
-from registry.models import Approval, EndpointKind, PackagePin, Version
+from registry.models import Approval, EndpointKind, Event, PackagePin, StoredDescriptor, Version
+from scanning.descriptor import Descriptor
 from scanning.jsonvalue import Json, JsonObject, hash_json
 
 NO_GRANTS: JsonObject = {"folders": [], "network": False}
+FIRST_LOOK_UP_PENDING = "The feed hasn't answered yet."
 _MAX_FOLDERS = 32
 _MAX_PATH_LENGTH = 1_000
 
@@ -21,7 +23,23 @@ def findings(version: Version) -> list[JsonObject]:
     pin = pin_of(version)
     if pin is None:
         return []
-    return [*_provenance_findings(version, pin), *map(advisory_finding, pin.advisories)]
+    advisories = map(advisory_finding, pin.advisories)
+    return [*_sandbox_findings(version, pin), *_provenance_findings(version, pin), *advisories]
+
+
+def sandbox_failure(version: Version) -> JsonObject | None:
+    """The last: its `kind` (failed, outage or mismatch), `reason`, and the `digest` of what was listed."""
+    events = Event.objects.filter(server=version.server.name, version=version.label, action="sandbox_failed")
+    return events.order_by("pk").values_list("detail", flat=True).last()
+
+
+def hidden_by_upload(version: Version) -> Descriptor | None:
+    """What the sandbox listed before it failed, if the upload lacks any of it."""
+    failure = sandbox_failure(version) if version.is_uploaded else None
+    if not (failure and failure["digest"] and version.reading):
+        return None
+    listed = StoredDescriptor.objects.get(pk=failure["digest"]).parsed
+    return listed if listed.adds_to(version.reading.descriptor.parsed, count_repeats=False) else None
 
 
 def advisory_finding(advisory: JsonObject) -> JsonObject:
@@ -49,6 +67,10 @@ def problems(version: Version, risk_tier: str, grants: Json) -> dict[str, str]:
         }
     if any(advisory["is_malware"] for advisory in pin.advisories):
         return {"digest": "Its locked tree holds known malware, so it can't be approved."}
+    if pin.advisories_problem == FIRST_LOOK_UP_PENDING or (pin.lock_digest and pin.provenance is None):
+        return {"digest": "Its advisories or provenance are still being looked up. Try again in a minute."}
+    if hidden_by_upload(version):
+        return {"digest": "The sandbox listed text that the upload lacks. Check it now, to see that text."}
     if risk_tier in settings.PINLEDGER.provenance_tiers and signer_of(pin) is None:
         return {
             "riskTier": f"Tier {risk_tier} needs verified provenance here (PINLEDGER_REQUIRE_PROVENANCE)."
@@ -79,17 +101,38 @@ def _is_folder(path: str) -> bool:
     return is_rooted and path.isprintable() and len(path) <= _MAX_PATH_LENGTH and ".." not in path.split("/")
 
 
+def _sandbox_findings(version: Version, pin: PackagePin) -> list[JsonObject]:
+    failure = sandbox_failure(version) if version.is_uploaded else None
+    if failure is None:
+        return []
+    message = (
+        "The sandbox couldn't read this package, so its descriptor rests on the uploader's word. "
+        "Waive this if the failure is expected, as when it needs a companion app."
+    )
+    identity = [pin.lock_digest, version.label, failure["kind"]]
+    return [_finding("sandbox-failed", "block", identity, message, failure["reason"])]
+
+
+def _pinned_signer(version: Version, pin: PackagePin) -> Json:
+    """The latest approval's that has one. A signature that was verified after the approval counts."""
+    approvals = Approval.objects.filter(version__server=version.server_id, in_force_at__isnull=False)
+    if version.approval:
+        if version.approval.signer or not signer_of(pin):
+            return version.approval.signer
+        approvals = approvals.filter(pk__lt=version.approval.pk).exclude(version=version)
+    for signer, provenance in approvals.order_by("-pk").values_list("signer", "version__pin__provenance"):
+        if pinned := signer or (provenance and provenance["signer"]):
+            return pinned
+    return None
+
+
 def _provenance_findings(version: Version, pin: PackagePin) -> list[JsonObject]:
     state = pin.provenance["state"] if pin.provenance else "unavailable"
     identity = [pin.artifact_digest, state, signer_of(pin)]  # so a waiver covers this one release
     if state == "invalid":
         message = "Its signature doesn't hold for these bytes. It may have been tampered with."
         return [_finding("invalid-provenance", "block", identity, message, pin.provenance["detail"])]
-    approvals = Approval.objects.filter(
-        version__server=version.server_id, in_force_at__isnull=False
-    ).order_by("-pk")
-    signers = [version.approval.signer] if version.approval else approvals.values_list("signer", flat=True)
-    pinned = next(filter(None, signers), None)
+    pinned = _pinned_signer(version, pin)
     if pinned is None or pinned == signer_of(pin):
         return []
     what = "another signer" if state == "verified" else f"no verified signer ({state})"

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from django.db import transaction
 from django.utils import timezone
@@ -13,7 +13,7 @@ from registry.lifecycle import package_review, review, submission
 from registry.lifecycle.readings import open_review
 from registry.lifecycle.suspension import add_cause
 from registry.lifecycle.transition import Transition, transition
-from registry.models import AdvisoryRecord, Cause, Installation, PackagePin, State, Version, Watch
+from registry.models import AdvisoryRecord, Cause, Event, Installation, PackagePin, State, Version, Watch
 from registry.models.ledger import timestamp
 from registry.models.servers import PINNED_STATES
 from registry.notifications.notices import notify
@@ -33,6 +33,7 @@ class Learnt:
     advisories_problem: str | None = None
     artifact_problem: str | None = None
     newer_version: str | None = None
+    sandbox_failure: JsonObject | None = None  # as package_review.sandbox_failure returns it
 
 
 def save_pin(pin: PackagePin, package: JsonObject, learnt: Learnt) -> None:
@@ -56,6 +57,19 @@ def note(version_id: int, learnt: Learnt) -> None:
             _apply(step, version, pin, learnt)
 
 
+def note_late(version_id: int, learnt: Learnt) -> None:
+    """For a first look-up that outlasted its check. It replaces nothing that a later check has learnt."""
+    with transition(WORKER) as step:
+        version = step.load(version_id)
+        pin = package_review.pin_of(version)
+        assert pin is not None
+        if pin.advisories_problem != package_review.FIRST_LOOK_UP_PENDING:
+            learnt = replace(learnt, advisories=None, advisories_problem=None)
+        if pin.provenance and "uploadedBy" not in pin.provenance:
+            learnt = replace(learnt, provenance=None)
+        _apply(step, version, pin, learnt)
+
+
 def attach_provenance(actor: Actor, version: Version, provenance: JsonObject) -> None:
     """For a bundle that has just been verified. It can't replace a verdict that is already known."""
     with transition(actor) as step:
@@ -76,10 +90,22 @@ def attach_provenance(actor: Actor, version: Version, provenance: JsonObject) ->
         _apply(step, version, pin, Learnt(provenance={**provenance, "uploadedBy": actor.name}))
 
 
-def is_submitted(version: Version, release: str | None) -> bool:
-    """Whether any version of its server is that release."""
+def unsubmitted(version: Version, release: str | None) -> str:
+    """The release, or "" if a version of its server is that release already."""
+    if release is None or not _PLAIN_VERSION.fullmatch(release):
+        return ""
     siblings = Version.objects.filter(server=version.server_id).values_list("endpoint", flat=True)
-    return release is not None and any(endpoint.get("version") == release for endpoint in siblings)
+    return "" if any(endpoint.get("version") == release for endpoint in siblings) else release
+
+
+def is_untold(version: Version, release: str) -> bool:
+    """Whether the owners are still to hear of that release."""
+    told = Event.objects.filter(server=version.server.name, action="newer_release")
+    return (
+        bool(release)
+        and version.state in PINNED_STATES
+        and all(detail["release"] != release for detail in told.values_list("detail", flat=True))
+    )
 
 
 def submit_newer(actor: Actor, version: Version) -> Version:
@@ -124,8 +150,10 @@ def import_advisories(actor: Actor, records: Iterable[tuple[str, str, str, bytes
 
 
 def _apply(step: Transition, version: Version, pin: PackagePin, learnt: Learnt) -> None:
-    known = {finding["id"] for finding in package_review.findings(version)}
-    if learnt.provenance is not None and learnt.provenance != pin.provenance:
+    known = package_review.findings(version)
+    if learnt.sandbox_failure is not None:
+        _note_sandbox_failure(step, version, learnt.sandbox_failure)
+    if learnt.provenance is not None and _replaces(learnt.provenance, pin.provenance):
         pin.provenance = learnt.provenance
         step.record("provenance", version, state=pin.provenance["state"], signer=pin.provenance["signer"])
     if learnt.advisories is not None:
@@ -136,7 +164,9 @@ def _apply(step: Transition, version: Version, pin: PackagePin, learnt: Learnt) 
     if learnt.artifact_problem is not None:
         pin.artifact_problem = learnt.artifact_problem
     if learnt.newer_version is not None:
-        _note_release(step, version, pin, learnt.newer_version)
+        pin.newer_version = learnt.newer_version
+        if is_untold(version, pin.newer_version):
+            notify(step.record("newer_release", version, release=pin.newer_version), "newer_release", version)
     pin.save()
 
     if version.state not in PINNED_STATES:
@@ -148,21 +178,24 @@ def _apply(step: Transition, version: Version, pin: PackagePin, learnt: Learnt) 
         add_cause(
             step, version, Cause.ADVISORY, f"Its locked tree holds known malware: {', '.join(malware)}."
         )
-    new = (
-        {finding["id"] for finding in package_review.findings(version)}
-        - known
-        - review.standing_waivers(version).keys()
-    )
+    known += [waiver.finding for waiver in review.standing_waivers(version).values()]
+    seen = {(finding["id"], level) for finding in known for level in (finding["level"], "warn")}
+    new = {each["id"] for each in package_review.findings(version) if (each["id"], each["level"]) not in seen}
     if new and version.state == State.APPROVED:
-        reason = f"Its advisories or provenance have {len(new)} new finding{'s' * (len(new) > 1)}."
+        reason = f"Its package has {len(new)} new or more severe finding{'s' * (len(new) > 1)}."
         open_review(step, version, reason, {"findings": sorted(new)}, urgent=True)
 
 
-def _note_release(step: Transition, version: Version, pin: PackagePin, newer: str) -> None:
-    newer = newer if _PLAIN_VERSION.fullmatch(newer) else ""
-    is_news = (
-        newer and not Version.objects.filter(server=version.server_id, pin__newer_version=newer).exists()
-    )
-    pin.newer_version = newer
-    if is_news and version.state in PINNED_STATES:
-        notify(step.record("newer_release", version, release=newer), "newer_release", version)
+def _note_sandbox_failure(step: Transition, version: Version, failure: JsonObject) -> None:
+    """A run that lists nothing doesn't erase what an earlier one listed."""
+    last = package_review.sandbox_failure(version)
+    failure = failure | {"digest": failure["digest"] or (last and last["digest"])}
+    if failure != last:
+        step.record("sandbox_failed", version, **failure)
+
+
+def _replaces(provenance: JsonObject, stored: JsonObject | None) -> bool:
+    """A bundle that was uploaded while a check ran gives way only to the index's invalid signature."""
+    if stored and stored["state"] == "verified" and "uploadedBy" in stored:
+        return bool(provenance["state"] == "invalid")
+    return provenance != stored

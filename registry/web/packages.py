@@ -100,11 +100,10 @@ def submit_newer(request: HttpRequest, actor: Actor, name: str, label: str) -> H
 
 
 def _code_changes(version: Version, pin: PackagePin, record: Pin) -> CodeChanges | None:
-    """Against the release that was approved last before this one was."""
-    earlier = PackagePin.objects.filter(version__server=version.server_id, version__approval__isnull=False)
-    if version.approval_id:
-        earlier = earlier.filter(pk__lt=version.pk)
-    old = earlier.exclude(pk=version.pk).exclude(lock_digest="").order_by("version__approval").last()
+    """Against the nearest approved release that was submitted earlier or, before its approval, any later."""
+    approved = PackagePin.objects.filter(version__server=version.server_id, version__approval__isnull=False)
+    approved = approved.exclude(lock_digest="").order_by("pk")
+    old = approved.filter(pk__lt=version.pk).last() or (None if version.approval_id else approved.first())
     if old is None:
         return None
     files = None

@@ -3,11 +3,11 @@
 import ssl
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import closing, contextmanager, suppress
 from functools import cached_property
-from typing import Self
+from typing import Literal, Self
 from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
 import httpx2
@@ -20,6 +20,8 @@ from scanning.packages.records import IndexUnavailableError, PackageError
 _MAX_REDIRECTS = 5
 _MAX_CLIENTS = 32
 _LOOKUP_SECONDS = 10.0
+_NOT_THERE = (404, 410)
+_LISTING_TYPES = "application/vnd.pypi.simple.v1+json, application/json, */*;q=0.1"
 
 _Origin = tuple[str, str, int | None]
 
@@ -59,21 +61,32 @@ class Indexes:
         self, url: str, max_bytes: int, headers: Mapping[str, str] | None = None
     ) -> tuple[str, bytes] | None:
         """As `get`, with the URL that answered."""
-        deadline, host = time.monotonic() + REQUEST_SECONDS, "The index"
+        deadline = time.monotonic() + REQUEST_SECONDS
+        with self._reply(url, headers or {}) as (target, reply):
+            if reply.status_code in _NOT_THERE:
+                return None
+            return str(target), _body(reply, target.host, max_bytes, deadline)
+
+    def presence(self, url: str) -> Literal["there", "missing", "error page"]:
+        """Reads no body. A 404 in HTML is an error page, such as a proxy with no index behind it sends."""
+        with self._reply(url, {"Accept": _LISTING_TYPES}) as (target, reply):
+            if reply.status_code in _NOT_THERE:
+                return "error page" if "html" in reply.headers.get("content-type", "") else "missing"
+            _require_success(reply, target.host)
+            return "there"
+
+    @contextmanager
+    def _reply(self, url: str, headers: Mapping[str, str]) -> Iterator[tuple[httpx2.URL, httpx2.Response]]:
+        host = "The index"
         try:
             target = httpx2.URL(url)
             for _ in range(_MAX_REDIRECTS + 1):
                 host = target.host
-                reply = self._send(target, headers or {})
-                try:
-                    if reply.has_redirect_location:
-                        target = target.join(reply.headers["location"])
-                    elif reply.status_code in (404, 410):
-                        return None
-                    else:
-                        return str(target), _body(reply, host, max_bytes, deadline)
-                finally:
-                    reply.close()
+                with closing(self._send(target, headers)) as reply:
+                    if not reply.has_redirect_location:
+                        yield target, reply
+                        return
+                    target = target.join(reply.headers["location"])
         except OutboundError as error:
             raise IndexUnavailableError(f"The index points to another host. {error}") from None
         except (httpx2.HTTPError, httpx2.InvalidURL, OSError, ValueError) as error:
@@ -166,10 +179,14 @@ def _origin(url: httpx2.URL) -> _Origin:
     return url.scheme, url.host, url.port
 
 
-def _body(reply: httpx2.Response, host: str, max_bytes: int, deadline: float) -> bytes:
+def _require_success(reply: httpx2.Response, host: str) -> None:
     if reply.status_code != 200:
         advice = "Check its credentials" if reply.status_code in (401, 403) else "Try again later"
         raise IndexUnavailableError(f"{host} answered with HTTP {reply.status_code}. {advice}.")
+
+
+def _body(reply: httpx2.Response, host: str, max_bytes: int, deadline: float) -> bytes:
+    _require_success(reply, host)
     chunks, size = [], 0
     for chunk in reply.iter_bytes():
         chunks.append(chunk)

@@ -38,7 +38,7 @@ _OPTIONS = (
 
 def listing(indexes: Indexes, name: str) -> JsonObject:
     """The package's `versions` and `dist-tags`, which are empty if the index doesn't have it."""
-    data = indexes.get(indexes.npm_url(name) + name.replace("/", "%2f"), MAX_METADATA_BYTES, _ABBREVIATED)
+    data = indexes.get(indexes.npm_url(name) + listing_path(name), MAX_METADATA_BYTES, _ABBREVIATED)
     if data is None:
         return {"name": name, "versions": {}, "dist-tags": {}}
     with suppress(ValueError, TypeError, KeyError, AttributeError):
@@ -117,6 +117,34 @@ def recheck(pin: Pin, indexes: Indexes) -> IndexStatus:
     if digest != pin.artifact_digest:
         return IndexStatus("changed", f"The index now has other bytes for {label}: {digest}.", newer)
     return IndexStatus("same", f"The index lists {label} with the pinned digest.", newer)
+
+
+def recheck_dependency(pin: Pin, dependency: Dependency, indexes: Indexes) -> IndexStatus:
+    release = listing(indexes, dependency.name)["versions"].get(dependency.version)
+    label = f"{dependency.name}@{dependency.version}"
+    if release is None:
+        return IndexStatus("withdrawn", f"The index no longer has the dependency {label}.")
+    if _listed_digest(indexes, release["dist"], label) != dependency.digest:
+        return IndexStatus("changed", f"The index now has other bytes for the dependency {label}.")
+    return IndexStatus("same", "")
+
+
+def downloaded(pin: Pin) -> list[Dependency]:
+    """The tree without what is bundled, which the index need not have."""
+    fetched = {
+        Dependency(*identity(place, entry), strong_digest(entry.get("integrity")) or "")
+        for place, entry in orjson.loads(pin.lock)["packages"].items()
+        if place
+    }
+    return [each for each in pin.dependencies if each in fetched]  # a bundled one has its holder's digest
+
+
+def index_urls(indexes: Indexes, name: str) -> tuple[str, ...]:
+    return (indexes.npm_url(name),)
+
+
+def listing_path(name: str) -> str:
+    return name.replace("/", "%2f")
 
 
 def archive(indexes: Indexes, name: str, version: str, digest: str) -> bytes:

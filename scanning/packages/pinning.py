@@ -4,6 +4,8 @@ import hashlib
 import os
 import platform
 from contextlib import AbstractContextManager
+from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 
 from scanning.jsonvalue import JsonObject
@@ -11,8 +13,12 @@ from scanning.packages import npm, npm_tree, pypi, tools
 from scanning.packages.archives import Budget
 from scanning.packages.cache import Cache
 from scanning.packages.indexes import Indexes
-from scanning.packages.records import IndexStatus, PackageError, Pin
+from scanning.packages.parallel import in_parallel
+from scanning.packages.records import Dependency, IndexStatus, IndexUnavailableError, PackageError, Pin
 from scanning.packages.spec import split_package
+
+_MOST_WITNESSES = 5
+_MOST_OUTAGES = 8
 
 
 def is_npm(package: JsonObject) -> bool:
@@ -29,9 +35,61 @@ def resolve(package: JsonObject, indexes: Indexes, cache_dir: Path) -> Pin:
         return (npm.resolve if is_npm(package) else pypi.resolve)(package, indexes, folder)
 
 
-def recheck(pin: Pin, indexes: Indexes) -> IndexStatus:
-    """What the index says of the package itself now. Raises IndexUnavailableError in an outage."""
-    return (npm.recheck if is_npm(pin.package) else pypi.recheck)(pin, indexes)
+def recheck(pin: Pin, indexes: Indexes, *, whole_lock: bool = False) -> IndexStatus:
+    """What the index says now of the package, or of its dependencies too. Raises IndexUnavailableError."""
+    kind = npm if is_npm(pin.package) else pypi
+    status: IndexStatus = kind.recheck(pin, indexes)
+    if status.state == "withdrawn":
+        _rule_out_outage(pin, pin.name, indexes)
+    if status.state != "same" or not whole_lock:
+        return status
+    outages: list[IndexUnavailableError] = []
+
+    def ask(dependency: Dependency) -> IndexStatus:
+        try:
+            found: IndexStatus = kind.recheck_dependency(pin, dependency, indexes)
+            if found.state == "withdrawn":
+                _rule_out_outage(pin, dependency.name, indexes)
+        except IndexUnavailableError as error:  # it must not hide another's change
+            outages.append(error)
+            return status
+        return found
+
+    others = [each for each in kind.downloaded(pin) if each.digest != pin.artifact_digest]
+    for found in in_parallel(ask, takewhile(lambda _: len(outages) < _MOST_OUTAGES, others)):
+        if found.state != "same":
+            return replace(found, newer_version=status.newer_version)
+    if outages:
+        raise outages[0]
+    return status
+
+
+def _rule_out_outage(pin: Pin, name: str, indexes: Indexes) -> None:
+    """A proxy that has lost its index answers 404 for every name, so the tree's other names are asked for."""
+    kind = npm if is_npm(pin.package) else pypi
+    urls = kind.index_urls(indexes, name)
+
+    def answers(each: str) -> set[str]:
+        return {indexes.presence(url + kind.listing_path(each)) for url in urls}
+
+    if "there" in (own := answers(name)):
+        return
+    names = dict.fromkeys([pin.name, *(each.name for each in kind.downloaded(pin))])
+    witnesses = [
+        each
+        for each in names
+        if kind.listing_path(each) != kind.listing_path(name) and kind.index_urls(indexes, each) == urls
+    ]
+    is_up = any("there" in answers(each) for each in witnesses[:_MOST_WITNESSES])
+    if witnesses and not is_up:
+        raise IndexUnavailableError(
+            f"The index answers 404 for {name} and for other packages. Check its URL."
+        )
+    # Among several indexes, the one that is up may not be the one that had it.
+    if "error page" in own and not (is_up and len(urls) == 1):
+        raise IndexUnavailableError(
+            f"The index answers for {name} with a web server's 404 page. Check its URL."
+        )
 
 
 def installed(pin: Pin, indexes: Indexes, cache_dir: Path) -> AbstractContextManager[Path]:

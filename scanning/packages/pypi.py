@@ -4,6 +4,7 @@ import re
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import orjson
@@ -169,6 +170,41 @@ def recheck(pin: Pin, indexes: Indexes) -> IndexStatus:
             detail = f"{wheel.filename} is new under the pinned version, and an installer would prefer it."
             return IndexStatus("changed", detail, newer)
     return IndexStatus("same", f"The index lists {pin.artifact_name} with the pinned digest.", newer)
+
+
+def recheck_dependency(pin: Pin, dependency: Dependency, indexes: Indexes) -> IndexStatus:
+    """A yanked one is the same, since a lock still installs it."""
+    locked = _by_release(pin.lock)[dependency.name, dependency.version]
+    project = releases(indexes, locked.name) or {}
+    listed = {wheel.digest for wheel in project.get(Version(locked.version), [])}
+    if not listed:
+        return IndexStatus("withdrawn", f"The index no longer has the dependency {locked.label}.")
+    if not locked.applies:  # no one wheel of it was chosen
+        is_same = not listed.isdisjoint({None, *locked.digests})
+    elif None in listed and (wheel := _chosen(locked, project)):
+        is_same = _digest(indexes, wheel) in locked.digests
+    else:
+        is_same = dependency.digest in listed
+    if is_same:
+        return IndexStatus("same", "")
+    return IndexStatus("changed", f"The index now has other bytes for the dependency {locked.label}.")
+
+
+@lru_cache(maxsize=4)
+def _by_release(lock: bytes) -> dict[tuple[str, str], _Locked]:
+    return {(each.name, each.version): each for each in _read_lock(lock)}
+
+
+def downloaded(pin: Pin) -> list[Dependency]:
+    return list(pin.dependencies)
+
+
+def index_urls(indexes: Indexes, name: str) -> tuple[str, ...]:
+    return indexes.pypi_urls
+
+
+def listing_path(name: str) -> str:
+    return f"{normal_name(name)}/"
 
 
 def _displaces(wheel: Wheel, pinned: Wheel) -> bool:

@@ -31,6 +31,10 @@ class SandboxUnavailableError(PackageError):
     """There is no working sandbox, so nothing was run."""
 
 
+class SandboxServiceError(SandboxUnavailableError):
+    """There is a sandbox service, but it gave no answer."""
+
+
 @dataclass(frozen=True, order=True)
 class Dependency:
     name: str

@@ -14,7 +14,7 @@ from scanning.jsonvalue import Json, JsonObject, parse
 from scanning.outbound import OutboundPolicy
 from scanning.packages import limits, pinning, sandbox, spec, wire
 from scanning.packages.indexes import Indexes
-from scanning.packages.records import Pin, SandboxUnavailableError
+from scanning.packages.records import Pin, SandboxServiceError, SandboxUnavailableError
 from scanning.probe.prober import Prober
 from scanning.probe.records import Command, ProbeResult
 from scanning.secrets import MASK, looks_like_secret
@@ -108,7 +108,7 @@ class RemoteRunner:
                 reply = client.post(f"http://sandbox/{method}", content=json.dumps(argument))
             document = parse(reply.raise_for_status().content)
         except (httpx2.HTTPError, ScanningError) as error:
-            raise SandboxUnavailableError(
+            raise SandboxServiceError(
                 f"The sandbox service at {self._socket} gave no answer ({type(error).__name__}). "
                 "Check that `pinledger sandbox` is running, and its log."
             ) from None

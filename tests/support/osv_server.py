@@ -91,5 +91,7 @@ class OsvServer(LoopbackServer):
         found = matching(self.records, query["package"]["ecosystem"], [dependency])
         start = int(query.get("page_token", 0))
         end = start + self.page_size
-        result = {"vulns": [{"id": advisory.id} for advisory in found[start:end]]} if found else {}
+        modified = {record["id"]: record.get("modified") for record in self.records}
+        stubs = [{"id": advisory.id, "modified": modified[advisory.id]} for advisory in found[start:end]]
+        result = {"vulns": stubs} if found else {}
         return result | ({"next_page_token": str(end)} if end < len(found) else {})

@@ -10,7 +10,7 @@ PIN = "dev.pinledger/pin"
 REVIEW = "dev.pinledger/review"
 
 _LONGEST_DESCRIPTION = 100
-_PACKAGE_PINS = ("digest", "lockDigest")
+_PACKAGE_PINS = ("digest", "lockDigest", "signer")
 _PACKAGE_POLICY = ("grants", "allowUnsandboxed")
 _FORGES = {"github.com": "github", "gitlab.com": "gitlab"}
 
@@ -38,6 +38,8 @@ def server_json(entry: JsonObject) -> JsonObject:
     if "package" in entry:
         ours = _PACKAGE_PINS + _PACKAGE_POLICY
         package = {key: value for key, value in entry["package"].items() if key not in ours}
+        if package.get("version") == "latest":  # not resolved yet, and the schema forbids the word
+            del package["version"]
         server["packages"] = [{"transport": {"type": "stdio"}, **package}]
     return server
 

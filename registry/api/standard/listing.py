@@ -112,7 +112,7 @@ class Listing:
 
 
 def _rows(states: list[VersionState], shows_review: bool) -> list[_Row]:
-    """One server's: the most recently approved first, then the most recently removed."""
+    """One server's: the last to enter the catalog first, then the most recently removed."""
     served = sorted((each for each in states if each.served), key=attrgetter("published_at"), reverse=True)
     removed = sorted((each for each in states if not each.served), key=attrgetter("changed_at"), reverse=True)
     # A change to one version can move `isLatest` on another, and a mirror must hear of that.

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 import orjson
-from django.db.models import Min
+from django.db.models import Min, Q, QuerySet
 
 from registry.api.standard import documents
 from registry.catalog.snapshot import Snapshot
@@ -39,9 +39,10 @@ def version_states(snapshot: Snapshot) -> list[VersionState]:
         removed = unread.filter(entry=None).values("version")
         history = Change.objects.filter(profile=snapshot.profile_id, version__in=removed)
         first_served = dict(history.values_list("version").annotate(Min("at")))
+        entered = _last_entered(unread.exclude(entry=None), snapshot.head.serial)
         rows = unread.values_list("pk", "at", "version", "version__server__name", "version__label", "entry")
         known = known | {
-            (pk, at): _served(stored, at)
+            (pk, at): _served(stored, entered.get(version_id, at), at)
             if stored
             else VersionState(name, label, timestamp(first_served.get(version_id, at)), at, None)
             for pk, at, version_id, name, label, stored in rows
@@ -51,8 +52,21 @@ def version_states(snapshot: Snapshot) -> list[VersionState]:
     return list(states.values())
 
 
-def _served(stored: bytes | memoryview, changed_at: datetime) -> VersionState:
+def _last_entered(served: QuerySet[Change], serial: int) -> dict[int | None, datetime]:
+    """When each version last entered the whole catalog. A re-approval in place doesn't move that."""
+    history = Change.objects.filter(profile=None, serial__lte=serial, version__in=served.values("version"))
+    rows = history.annotate(is_removal=Q(entry=None)).order_by("pk")
+    entered: dict[int | None, datetime] = {}
+    for version_id, at, is_removal in rows.values_list("version", "at", "is_removal"):
+        if is_removal:
+            entered.pop(version_id, None)
+        else:
+            entered.setdefault(version_id, at)
+    return entered
+
+
+def _served(stored: bytes | memoryview, entered_at: datetime, changed_at: datetime) -> VersionState:
     entry = orjson.loads(stored)
     parts = (documents.server_json(entry), documents.pin(entry), documents.review(entry))
     encoded = Encoded(*(orjson.Fragment(orjson.dumps(part)) for part in parts))
-    return VersionState(entry["name"], entry["version"], entry["approvedAt"], changed_at, encoded)
+    return VersionState(entry["name"], entry["version"], timestamp(entered_at), changed_at, encoded)

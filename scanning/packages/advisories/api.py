@@ -29,6 +29,9 @@ _CONNECTIONS = 8
 _REQUEST_SECONDS = 30.0
 _TOTAL_SECONDS = 120.0
 
+# By feed, id and the time that the batch query says it was last modified.
+_records: dict[tuple[str, str, str], Record] = {}
+
 
 def query_api(
     base_url: str,
@@ -78,6 +81,7 @@ class _Feed:
     def __init__(self, client: "GuardedClient", base_url: str) -> None:
         self._client = client
         self._base_url = base_url
+        self._modified: dict[str, str] = {}
 
     async def hits(self, ecosystem: Ecosystem, batch: list[Dependency]) -> list[tuple[str, Dependency]]:
         hits = []
@@ -89,7 +93,10 @@ class _Feed:
                 raise AdvisoryError("it doesn't answer for every package")
             asked, pending = pending, []
             for (dependency, _token), result in zip(asked, results, strict=True):
-                hits += [(Record.parse(stub).id, dependency) for stub in field(result, "vulns", list)]
+                for stub in field(result, "vulns", list):
+                    identifier = Record.parse(stub).id
+                    self._modified[identifier] = field(stub, "modified", str)
+                    hits.append((identifier, dependency))
                 if token := field(result, "next_page_token", str):
                     pending.append((dependency, token))
             if not pending:
@@ -103,7 +110,7 @@ class _Feed:
 
         async def work() -> None:
             for identifier in queue:
-                records[identifier] = Record.parse(await self._ask(f"vulns/{quote(identifier, safe='')}"))
+                records[identifier] = await self._record(identifier)
 
         try:
             async with asyncio.TaskGroup() as workers:
@@ -112,6 +119,16 @@ class _Feed:
         except ExceptionGroup as group:
             raise group.exceptions[0] from None
         return records
+
+    async def _record(self, identifier: str) -> Record:
+        key = self._base_url, identifier, self._modified[identifier]
+        if (record := _records.get(key)) is None:
+            record = Record.parse(await self._ask(f"vulns/{quote(identifier, safe='')}"))
+            if len(_records) >= _MAX_RECORDS:
+                _records.clear()
+            if self._modified[identifier]:
+                _records[key] = record
+        return record
 
     async def _ask(self, path: str, body: JsonObject | None = None) -> Json:
         async with self._client.request(

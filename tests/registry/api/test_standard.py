@@ -92,7 +92,7 @@ def test_a_denied_tool_shows_in_the_next_read(world, gateway):
     assert access() == "deny"
 
 
-def test_latest_is_the_most_recently_approved_that_is_still_approved(world, gateway):
+def test_latest_is_the_last_to_enter_the_catalog_that_is_still_approved(world, gateway):
     approved(world, version="9.0.0")
     newer = approved(world, version="0.1.0+build")
     assert gateway.get(f"{ENTRY}/latest").json() == gateway.get(f"{ENTRY}/0.1.0%2Bbuild").json()
@@ -100,6 +100,14 @@ def test_latest_is_the_most_recently_approved_that_is_still_approved(world, gate
     assert listed(gateway.get("/v0.1/servers?version=9.0.0")) == [(NAME, "9.0.0")]
     suspension.suspend(world.reviewer, newer, "Leaks.")
     assert listed(gateway.get("/v0.1/servers?version=latest")) == [(NAME, "9.0.0")]
+
+
+def test_a_packages_signer_and_an_unresolved_version_stay_out_of_its_server_json():
+    signer = {"repository": "https://code.example/acme/tracker"}
+    entry = {"name": NAME, "version": "1", "package": PACKAGE | {"version": "latest", "signer": signer}}
+    assert documents.server_json(entry)["packages"][0].keys() == PACKAGE.keys() - {"version"}
+    pinned = entry | {"recipe": "", "digest": "", "instructionsHash": None, "tools": []}
+    assert documents.pin(pinned)["package"] == {"signer": signer}
 
 
 def test_a_mirror_hears_of_a_removal_and_of_the_version_that_became_latest(world, gateway):
@@ -390,3 +398,5 @@ def test_replies_fit_the_official_schemas(world, gateway):
     check(publish(world.api(world.owner).client, server_json(URL, version="3")).json(), "ServerResponse")
     packaged = {"name": NAME, "version": "1", "package": PACKAGE | OUR_PACKAGE_KEYS}
     check({"server": documents.server_json(packaged)}, "ServerResponse")
+    unresolved = {"name": "com.example/new", "version": "1", "packages": [PACKAGE | {"version": "latest"}]}
+    check(publish(world.api(world.owner).client, unresolved).json(), "ServerResponse")

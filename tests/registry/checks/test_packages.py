@@ -1,21 +1,26 @@
 """Package versions, through a loopback index, the real sandbox and a loopback advisory feed."""
 
+import functools
 import hashlib
 import json
 import os
+import threading
 from datetime import timedelta
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
-from django.db.models import F
 
 from registry.checks import leasing
+from registry.checks import packages as checks
 from registry.checks.runner import Runner
 from registry.errors import Conflict, Invalid
-from registry.lifecycle import packages, review, submission
+from registry.lifecycle import packages, review, submission, uploads
 from registry.models import Credential, Notice, PackagePin
+from registry.web.packages import evidence
 from scanning.packages import sandbox
 from scanning.packages.advisories import read_dump
+from scanning.packages.configuration import Configuration
+from scanning.packages.indexes import Indexes
 from scanning.packages.service import LocalRunner
 from tests.support.oci_registry import OciRegistry
 from tests.support.osv_server import OsvServer, osv_record
@@ -26,6 +31,7 @@ from tests.support.world import NAME, VETTING, fresh
 pytestmark = needs_bwrap
 V = f"/servers/{NAME}/versions/1.0.0"
 SIGNER = {"issuer": "https://issuer.example", "repository": "https://code.example/acme/mailer"}
+self_test_once = functools.cache(sandbox.self_test)
 
 
 @pytest.fixture
@@ -37,10 +43,11 @@ def osv():
 @pytest.fixture
 def index(world, osv, monkeypatch, tmp_path):
     with PackageIndex() as running:
-        for name in [name for name in os.environ if name.upper().startswith(("PIP_", "UV_", "NPM_"))]:
-            monkeypatch.delenv(name)
-        for name, value in running.environment.items():
-            monkeypatch.setenv(name, value)
+        urls = Configuration(
+            {"": f"{running.url}/npm/"}, [f"{running.url}/simple/"], search_path=os.environ["PATH"]
+        )
+        monkeypatch.setattr(Indexes, "discover", lambda _, policy: Indexes(urls, policy))  # which starts npm
+        monkeypatch.setattr(sandbox, "self_test", self_test_once)
         world.configure(data_dir=tmp_path, offline=False, advisory_url=osv.url, sigstore_url=osv.url)
         yield running
 
@@ -59,7 +66,11 @@ def approved(world, index):
 
 
 def an_hour_later(world, version):
-    PackagePin.objects.update(advisories_checked_at=F("advisories_checked_at") - timedelta(minutes=61))
+    return world.check(version, after=3_600)
+
+
+def requested_check(world, version):
+    submission.request_check(world.owner, version)
     return world.check(version)
 
 
@@ -91,11 +102,12 @@ def test_latest_is_pinned_read_in_the_sandbox_approved_and_served_with_its_lock(
     assert not Credential.objects.exists()
 
 
-def test_an_unchanged_package_is_not_installed_run_or_looked_up_again(world, osv, approved, monkeypatch):
+def test_an_unchanged_package_is_not_installed_or_run_again(world, index, approved, monkeypatch):
     monkeypatch.setattr(LocalRunner, "probe", lambda *_: pytest.fail("run again"))
-    osv.requests.clear()
+    index.requests.clear()
     version = world.check(approved)
-    assert (version.watch.outcome, osv.requests) == ("matched", [])
+    assert (version.watch.outcome, index.requests) == ("matched", [("/simple/mailer/", None)])
+    assert version.pin.advisories_checked_at > approved.watch.verified_at
     assert version.watch.verified_at > approved.watch.verified_at
 
 
@@ -117,7 +129,7 @@ def test_an_index_outage_suspends_nothing_and_hides_no_malware(world, index, osv
 
 def test_malware_anywhere_in_the_tree_suspends_and_cannot_be_waived(world, osv, approved):
     osv.records.append(malware())
-    version = an_hour_later(world, approved)
+    version = world.check(approved)
     assert (version.suspension["cause"], world.served()) == ("advisory", [])
     with pytest.raises(Invalid, match="malware"):
         world.approve(
@@ -311,3 +323,181 @@ def test_the_upload_page_gives_the_command_and_takes_its_output_as_windows_saves
         path, {"descriptor": SimpleUploadedFile("d.json", json.dumps({"tools": TOOLS}).encode("utf-16"))}
     )
     assert fresh(version).reading.reporter == "olive"
+
+
+WIPE = {"name": "wipe", "description": "Delete all mail.", "inputSchema": {"type": "object"}}
+CRASH = "raise SystemExit('Start the companion app first.')"
+# Lists its tools, and then fails to list the prompts that it announced.
+HALF_READ = """dumps = json.dumps
+json.dumps = lambda reply: dumps(reply).replace('"tools": {}', '"tools": {}, "prompts": {}')
+def until_prompts(lines):
+    for line in lines:
+        yield sys.exit(1) if "prompts/list" in line else line
+sys.stdin = until_prompts(sys.stdin)"""
+
+
+def rules(version):
+    return [finding["rule"] for finding in review.findings(version)]
+
+
+def after_resolving(monkeypatch, mishap):
+    resolve = LocalRunner.resolve
+    monkeypatch.setattr(LocalRunner, "resolve", lambda *args: (resolve(*args), mishap())[0])
+
+
+@pytest.mark.parametrize("upload_first", [True, False])
+def test_an_upload_for_a_package_that_wont_start_needs_a_waiver(world, index, monkeypatch, upload_first):
+    upload = {"tools": TOOLS}
+    package = index.publish("pypi", "mailer", "1.0.0", prelude=CRASH)
+    version = world.check(submit(world, package, descriptor=upload if upload_first else None))
+    uploads.upload_descriptor(world.owner, version, upload)
+    (finding,) = review.findings(fresh(version))
+    assert (finding["rule"], "companion app" in finding["match"]) == ("sandbox-failed", True)
+    with pytest.raises(Invalid, match="sandbox-failed"):
+        world.approve(version)
+    world.approve(version, waivers={finding["id"]: "It needs the desktop app."})
+    monkeypatch.setattr(LocalRunner, "probe", lambda *_: pytest.fail("run again"))
+    assert (world.check(world.check(version)).watch.outcome, world.served()) == ("matched", [(NAME, "1.0.0")])
+
+
+@pytest.mark.parametrize("prelude", [HALF_READ, "tools.append({'name': 'x', 'n': float('nan')})"])
+def test_an_upload_gives_way_to_a_sandbox_that_failed_after_listing_more(world, index, prelude):
+    package = index.publish("pypi", "mailer", "1.0.0", tools=[WIPE], prelude=prelude)
+    version = world.check(submit(world, package, descriptor={"tools": TOOLS}))
+    assert (version.reading.source, version.reading.complete) == ("sandbox", False)
+    with pytest.raises(Conflict):
+        uploads.upload_descriptor(world.owner, version, {"tools": TOOLS})
+
+
+def test_a_later_upload_cannot_drop_what_the_sandbox_listed(world, index):
+    package = index.publish("pypi", "mailer", "1.0.0", tools=[WIPE], prelude=HALF_READ)
+    version = world.check(submit(world, package, descriptor={"tools": [WIPE, *TOOLS]}))
+    assert (version.is_uploaded, "sandbox-failed" in rules(version)) == (True, True)
+    uploads.upload_descriptor(world.owner, version, {"tools": TOOLS})
+    with pytest.raises(Invalid, match="upload lacks"):
+        world.approve(version)
+    assert [each.name for each in world.check(version).reading.descriptor.parsed.tools] == ["wipe"]
+
+
+def test_other_bytes_at_install_are_an_artifact_problem_until_an_install_works(world, index, monkeypatch):
+    package = index.publish("pypi", "mailer", "1.0.0")
+    release = index.release("pypi", "mailer", "1.0.0")
+    after_resolving(monkeypatch, lambda: setattr(release, "served", release.data + b"x"))
+    version = world.check(world.check(submit(world, package, descriptor={"tools": TOOLS})))
+    with pytest.raises(Invalid, match="index disagrees"):
+        world.approve(version)
+    release.served = None
+    assert world.approve(world.check(version)).reading.source == "sandbox"
+
+
+def test_the_sandbox_is_tried_again_after_an_index_outage(world, index, monkeypatch):
+    package = index.publish("pypi", "mailer", "1.0.0")
+    after_resolving(monkeypatch, lambda: setattr(index, "down", True))
+    version = world.check(submit(world, package, descriptor={"tools": TOOLS}))
+    assert rules(version) == ["sandbox-failed"]
+    index.down = False
+    version = world.check(version)
+    assert (version.reading.source, rules(version)) == ("sandbox", [])
+
+
+def test_a_requested_check_tries_a_sandbox_that_was_missing(world, index, monkeypatch):
+    with monkeypatch.context() as missing:
+        missing.setattr(sandbox, "self_test", lambda: "bubblewrap is not installed.")
+        package = index.publish("pypi", "mailer", "1.0.0")
+        version = world.check(submit(world, package, descriptor={"tools": TOOLS}))
+    assert (version.is_uploaded, rules(version)) == (True, [])
+    assert requested_check(world, version).reading.source == "sandbox"
+
+
+@pytest.mark.django_db(transaction=True)
+def test_late_evidence_holds_up_approval_and_is_saved_when_it_comes(world, index, osv, monkeypatch):
+    osv.records.append(malware("mailer"))
+    feed, signature, answer = threading.Event(), threading.Event(), osv.answer
+    verified = {"state": "verified", "detail": "", "signer": SIGNER}
+    monkeypatch.setattr(osv, "answer", lambda *args: feed.wait(30) and answer(*args))
+    monkeypatch.setattr(checks, "_provenance", lambda _: signature.wait(30) and verified)
+    monkeypatch.setattr(checks, "_EVIDENCE_SECONDS", 0)
+    version = world.check(submit(world, index.publish("pypi", "mailer", "1.0.0")))
+    signature.set()
+    wait_until(lambda: fresh(version).pin.provenance == verified)
+    with pytest.raises(Invalid, match="still being looked up"):
+        world.approve(version)
+    feed.set()
+    wait_until(lambda: rules(fresh(version)) == ["malware"] and fresh(version).pin.own_files)
+
+
+def test_a_first_look_up_that_failed_holds_up_nothing(world, index, osv):
+    osv.outage = 503, b"", {}
+    version = world.approve(world.check(submit(world, index.publish("pypi", "mailer", "1.0.0"))))
+    assert (version.state, "503" in version.pin.advisories_problem) == ("approved", True)
+
+
+def test_a_signer_that_was_verified_after_the_approval_is_pinned_too(world, index, approved):
+    signed(approved, "verified", SIGNER)
+    newer = world.check(submit(world, index.publish("pypi", "mailer", "1.0.1"), "1.0.1"))
+    assert (rules(fresh(approved)), rules(newer)) == ([], ["signer-changed"])
+
+
+def test_a_running_check_keeps_a_bundle_that_was_just_uploaded(world, approved, monkeypatch):
+    def upload_meanwhile(_):
+        packages.attach_provenance(world.owner, approved, {"state": "verified", "signer": SIGNER})
+        return {"state": "unavailable", "detail": "Down.", "signer": None}
+
+    signed(approved, "unavailable")
+    monkeypatch.setattr(checks, "_provenance", upload_meanwhile)
+    assert an_hour_later(world, approved).pin.provenance["state"] == "verified"
+
+
+@pytest.mark.parametrize("misdeed", ["replace", "withdraw"])
+def test_a_changed_or_withdrawn_dependency_suspends_on_request_and_stays_so(world, index, approved, misdeed):
+    getattr(index, misdeed)("pypi", "helper", "2.0.0")
+    assert requested_check(world, approved).suspension["cause"] == "artifact"
+    assert "helper==2.0.0" in world.check(approved).pin.artifact_problem
+
+
+def test_the_whole_lock_is_checked_every_six_hours_but_not_for_an_approval(world, index, approved):
+    index.replace("pypi", "helper", "2.0.0")
+    assert world.check(world.approve(approved)).state == "approved"
+    assert world.check(approved, after=6 * 3_600).suspension["cause"] == "artifact"
+
+
+def test_an_index_that_answers_404_for_everything_is_an_outage(world, index, approved):
+    index.releases.clear()
+    version = world.check(approved)
+    assert (version.state, version.watch.outcome) == ("approved", "unreachable")
+
+
+@pytest.mark.parametrize("waive", [True, False])
+def test_an_advisory_that_is_raised_opens_a_review(world, osv, approved, waive):
+    rating = {"severity": "LOW"}
+    osv.records.append(
+        osv_record("GHSA-1", "helper", "introduced 0", ecosystem="PyPI", database_specific=rating)
+    )
+    (finding,) = review.findings(world.check(approved))
+    world.approve(approved, waivers={finding["id"]: "Minor."} if waive else {})
+    rating["severity"] = "CRITICAL"
+    assert world.check(approved).review_opened_at is not None
+
+
+def test_a_release_that_an_unapproved_version_saw_first_is_still_told_once(world, index, approved):
+    pending = world.check(submit(world, index.publish("pypi", "mailer", "1.0.1"), "1.0.1"))
+    index.publish("pypi", "mailer", "1.0.2")
+    world.check(pending)
+    world.check(approved)
+    world.check(world.approve(pending))
+    assert Notice.objects.filter(event__action="newer_release").count() == 1
+
+
+def test_a_lock_holds_nothing_of_one_servers_submission(world, index):
+    arguments = {"packageArguments": [{"type": "positional", "value": "/srv/payroll"}]}
+    version = world.check(submit(world, index.publish("pypi", "mailer", "1.0.0") | arguments))
+    reply = world.api(world.reviewer).get(f"/locks/{version.pin.lock_digest}").json()
+    assert reply["package"] == {"registryType": "pypi", "identifier": "mailer", "version": "1.0.0"}
+
+
+def test_a_rereview_of_an_old_release_moves_neither_latest_nor_the_diffs_base(world, index, approved):
+    world.approve(world.check(submit(world, index.publish("pypi", "mailer", "1.0.1"), "1.0.1")))
+    world.approve(approved)
+    latest = world.gateway().client.get(f"/v0.1/servers/{NAME}/versions/latest").json()
+    newest = world.check(submit(world, index.publish("pypi", "mailer", "1.0.2"), "1.0.2"))
+    assert (latest["server"]["version"], evidence(newest)["code"].against.label) == ("1.0.1", "1.0.1")

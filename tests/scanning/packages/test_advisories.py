@@ -112,6 +112,16 @@ def test_a_broken_feed_is_never_clean(path, reply):
         query_api(server.url, "npm", lock("tool 1.0.0"))
 
 
+def test_a_record_is_fetched_again_only_when_it_was_modified():
+    record = ANY_VERSION | {"modified": "2026-01-01T00:00:00Z"}
+    with OsvServer([record]) as server:
+        for _ in range(2):
+            query_api(server.url, "npm", lock("tool 1.0.0"))
+        record.update(modified="2026-02-01T00:00:00Z", aliases=["MAL-2026-1"])
+        [found] = query_api(server.url, "npm", lock("tool 1.0.0"))
+    assert (found.is_malware, server.requests.count("/v1/vulns/GHSA-1")) == (True, 2)
+
+
 def test_a_zip_gives_one_row_for_each_package(tmp_path):
     record = osv_record("X-1", "My_Tool", "introduced 0", ecosystem="PyPI")
     record["affected"] *= 2

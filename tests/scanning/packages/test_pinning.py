@@ -124,6 +124,7 @@ def test_a_shrinkwrap_and_bundled_dependencies_are_in_the_tree(index, indexes, c
     assert {("inner", "3.0.0"), ("helper", "1.0.0")} <= {(d.name, d.version) for d in pin.dependencies}
     tree = install(pin, indexes, cache)
     assert {"inner", "helper"} <= {path.parent.name for path in tree.rglob("package.json")}
+    assert recheck(pin, indexes, whole_lock=True).state == "same"
 
 
 @each_kind
@@ -236,3 +237,33 @@ def test_a_yanked_release_is_withdrawn(index, indexes, cache):
     assert recheck(pin, indexes).state == "withdrawn"
     with pytest.raises(PackageMissingError, match="yanked"):
         resolve(pin.package, indexes, cache)
+
+
+@each_kind
+def test_a_recheck_of_the_whole_lock_finds_a_changed_or_vanished_dependency(kind, index, indexes, cache):
+    for name in ("aide", "helper"):
+        index.publish(kind, name, "2.0.0")
+    package = index.publish(kind, "mailer", "1.0.0", dependencies={"aide": ">=1", "helper": ">=1"})
+    pin = resolve(package, indexes, cache)
+    index.release(kind, "helper", "2.0.0").yanked = True
+    assert recheck(pin, indexes, whole_lock=True).state == "same"
+    index.broken.add("aide")
+    with pytest.raises(IndexUnavailableError):
+        recheck(pin, indexes, whole_lock=True)
+    index.replace(kind, "helper", "2.0.0")
+    assert (recheck(pin, indexes).state, recheck(pin, indexes, whole_lock=True).state) == ("same", "changed")
+    index.withdraw(kind, "helper", "2.0.0")
+    assert recheck(pin, indexes, whole_lock=True).state == "withdrawn"
+
+
+@each_kind
+def test_a_404_is_a_withdrawal_only_from_an_index_that_is_up(kind, index, indexes, cache):
+    alone = resolve(index.publish(kind, "helper", "2.0.0"), indexes, cache)
+    pin = resolve(index.publish(kind, "mailer", "1.0.0", dependencies={"helper": ">=1"}), indexes, cache)
+    page = 404, {"Content-Type": "text/html"}, b"<html>Not found</html>"
+    index.routes = dict.fromkeys(("/npm/mailer", "/simple/mailer/"), page)
+    assert recheck(pin, indexes).state == "withdrawn"
+    index.routes |= dict.fromkeys(("/npm/helper", "/simple/helper/"), page)
+    for each in (pin, alone):
+        with pytest.raises(IndexUnavailableError, match="404"):
+            recheck(each, indexes)
