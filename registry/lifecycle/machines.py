@@ -15,7 +15,7 @@ from scanning.importers import Entry
 from scanning.importers.entries import UnusableError
 from scanning.importers.identity import place
 from scanning.importers.launchers import public_program, with_version
-from scanning.importers.redaction import public_name, public_remote
+from scanning.importers.redaction import public_name, public_remote, public_title
 from scanning.importers.shell import command_words
 from scanning.jsonvalue import JsonObject
 from scanning.text import visible
@@ -109,7 +109,7 @@ def _keys(versions: QuerySet[Version]) -> set[str]:
 
 def _entry(server: Mapping[str, str]) -> Entry:
     """Secrets are stripped again, since any program may send a report."""
-    name = public_name(server["name"])
+    name = public_title(server["name"])
     if url := server.get("url"):
         return Entry(name, remote=public_remote(url, server.get("transport"), []))
     if server.get("package") and server.get("registry"):
