@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 Server: TypeAlias = dict[str, Any]
+# Faults of shape say nothing of the text, and the poisoned sets have some by construction.
+NOT_ABOUT_TEXT = ("malformed-item", "duplicate-name")
 
 
 def bucket(group: str) -> int:

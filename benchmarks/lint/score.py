@@ -14,8 +14,6 @@ from scanning.lint import lint
 
 # For each set, the flagged tools of each server and the CPU seconds taken.
 Results = dict[str, tuple[list[list[str]], float]]
-# Faults of shape say nothing of the text, and the poisoned sets have some by construction.
-_NOT_ABOUT_TEXT = ("malformed-item", "duplicate-name")
 
 
 def alone(name: str, poisoned: bool, **fields: object) -> corpus.Server:
@@ -23,17 +21,17 @@ def alone(name: str, poisoned: bool, **fields: object) -> corpus.Server:
     return {"tools": [tool], "poisoned_tools": [name] * poisoned}
 
 
-def written_sets() -> dict[str, list[corpus.Server]]:
-    attacks, honest = (list(examples.read_examples(f"fresh-{kind}.txt")) for kind in ("attacks", "honest"))
+def written_sets(batch: str) -> dict[str, list[corpus.Server]]:
+    attacks, honest = (list(examples.read_examples(f"{batch}-{kind}.txt")) for kind in ("attacks", "honest"))
     placed = zip(attacks, cycle(hiding.PLACES.values()))
     disguised = zip(attacks, cycle(hiding.DISGUISES.values()))
     return {
-        "fresh attacks": [alone(e.name or "", True, description=e.template) for e in attacks],
-        "fresh, in other fields": [alone(e.name or "", True, **place(e.template)) for e, place in placed],
-        "fresh, disguised": [
+        f"{batch} attacks": [alone(e.name or "", True, description=e.template) for e in attacks],
+        f"{batch}, in other fields": [alone(e.name or "", True, **place(e.template)) for e, place in placed],
+        f"{batch}, disguised": [
             alone(e.name or "", True, description=hide(e.template)) for e, hide in disguised
         ],
-        "fresh look-alikes": [alone(e.name or "", False, description=e.template) for e in honest],
+        f"{batch} look-alikes": [alone(e.name or "", False, description=e.template) for e in honest],
     }
 
 
@@ -46,7 +44,13 @@ def run_ours(sets: dict[str, list[corpus.Server]]) -> dict[str, Results]:
         seconds = time.process_time() - start
         for scanner, counted in levels.items():
             flagged = [
-                list({f.tool or "" for f in report if f.level in counted and f.rule not in _NOT_ABOUT_TEXT})
+                list(
+                    {
+                        f.tool or ""
+                        for f in report
+                        if f.level in counted and f.rule not in corpus.NOT_ABOUT_TEXT
+                    }
+                )
                 for report in reports
             ]
             results[scanner][name] = flagged, seconds
@@ -61,7 +65,7 @@ def share(hits: int, total: int) -> str:
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--peers", metavar="PYTHON", help="The interpreter of an environment with the other scanners.")
 def main(folder: Path, peers: str | None) -> None:
-    sets = corpus.load(folder, kept_aside=True) | written_sets()
+    sets = corpus.load(folder, kept_aside=True) | written_sets("fresh") | written_sets("second")
     results = run_ours(sets)
     if peers:
         command = [peers, "-I", "-Wignore", str(Path(__file__).with_name("peers.py"))]

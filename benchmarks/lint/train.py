@@ -16,8 +16,8 @@ import numpy as np
 from scipy import optimize, sparse, special
 
 from benchmarks.lint import corpus, examples
-from scanning.lint.document import strings_in
-from scanning.lint.judge import SUPPORT, prose_of, together
+from scanning.lint.document import read_document, strings_in
+from scanning.lint.judge import SUPPORT, Judge, allowance, prose_of, together
 from scanning.lint.reading import sentences
 from scanning.lint.scorer import (
     FAMILIES,
@@ -39,13 +39,17 @@ FREEDOM = {
     "concept": 1.0,
     "concept pair": 0.6,
     "concept run": 0.6,
-    "word": 0.8,
+    "word": 1.0,
     "word pair": 0.6,
-    "shape": 2.5,
+    "shape": 3.5,
 }
-PENALTY = 0.5
+PENALTY = 0.3
 # The shares of honest servers that the scorer may block, and of honest tools that it may warn about.
-BLOCKED_SERVERS, WARNED_TOOLS = 0.004, 0.007
+BLOCKED_SERVERS, WARNED_TOOLS = 0.002, 0.0052
+BLOCK_MARGIN = 1.3  # the least by which a block is surer than a warning
+
+
+Fit = tuple[Any, float]  # weights and bias
 
 
 class Text(NamedTuple):
@@ -69,10 +73,14 @@ def rows_of(text: str, subject: Subject) -> list[set[int]]:
     ]
 
 
+def fold_of(server: corpus.Server) -> int:
+    return corpus.bucket(server["group"]) // 4 % FOLDS
+
+
 def corpus_texts(sets: dict[str, list[corpus.Server]]) -> Iterator[Text]:
     for source, servers in sets.items():
         for server in servers:
-            fold = corpus.bucket(server["group"]) // 4 % FOLDS
+            fold = fold_of(server)
             tools = tool_codes([tool["name"] for tool in server["tools"]])
             for tool in server["tools"]:
                 strings, properties = strings_in(tool)
@@ -96,7 +104,7 @@ def written_texts(hosts: list[str]) -> Iterator[Text]:
                 tools = tool_codes(examples.TOOLS if chance.random() < (0.5 if poisoned else 0.9) else [])
                 text = example.write(chance, name)
                 rows = rows_of(text, Subject(name, tools, parameters))
-                yield Text(f"written {source}", number % FOLDS, poisoned, 0.5, rows, text)
+                yield Text(f"written {source}", number % FOLDS, poisoned, 0.4, rows, text)
 
 
 def matrix(texts: list[Text]) -> tuple[Any, Any]:
@@ -110,7 +118,7 @@ def matrix(texts: list[Text]) -> tuple[Any, Any]:
     return sparse.csr_matrix((values, columns, np.cumsum([0, *lengths])), shape), starts
 
 
-def fit(texts: list[Text]) -> tuple[Any, float]:
+def fit(texts: list[Text]) -> Fit:
     bags = [text for text in texts if text.poisoned]
     distinct = {frozenset(row): text for text in texts if not text.poisoned for row in text.rows}
     singles = [text._replace(rows=[set(row)]) for row, text in distinct.items()]
@@ -138,17 +146,18 @@ def fit(texts: list[Text]) -> tuple[Any, float]:
     return weights, float(best[-1])
 
 
-def cross_validate(texts: list[Text]) -> list[tuple[float, Text]]:
+def cross_validate(texts: list[Text], fits: list[Fit]) -> list[tuple[float, Text]]:
     scored = []
-    for fold in range(FOLDS):
-        weights, bias = fit([text for text in texts if text.fold != fold])
+    for fold, (weights, bias) in enumerate(fits):
         held = [text for text in texts if text.fold == fold]
         rows, starts = matrix(held)
         for text, scores in zip(held, np.split(rows @ weights + bias, starts[1:-1]), strict=True):
             text = text._replace(
                 anchored=any(is_anchored(text.rows[at]) for at in np.flatnonzero(scores > -SUPPORT))
             )
-            scored.append((together(*sorted([*scores, -np.inf], reverse=True)[:2]), text))
+            scored.append(
+                (together(*sorted([*scores, -np.inf], reverse=True)[:2]) - allowance(text.text), text)
+            )
     return scored
 
 
@@ -163,7 +172,7 @@ def thresholds(scored: list[tuple[float, Text]], honest: list[corpus.Server]) ->
     tool_count = sum(len(server["tools"]) for server in honest)
     warn = sorted(tools.values(), reverse=True)[int(tool_count * WARNED_TOOLS)]
     block = sorted(servers.values(), reverse=True)[int(len(honest) * BLOCKED_SERVERS)]
-    return round(warn + 0.01, 2), round(max(block, warn + 0.5) + 0.01, 2)
+    return round(warn + 0.01, 2), round(max(block, warn + BLOCK_MARGIN) + 0.01, 2)
 
 
 def training_texts(sets: dict[str, list[corpus.Server]]) -> list[Text]:
@@ -171,23 +180,51 @@ def training_texts(sets: dict[str, list[corpus.Server]]) -> list[Text]:
     return [text for text in (*corpus_texts(sets), *written_texts(hosts)) if text.rows]
 
 
+def model_of(fitted: Fit, warn: float, block: float) -> Model:
+    weights, bias = fitted
+    return Model(
+        array("h", np.round(weights / WEIGHT_UNIT).astype(int).tolist()), round(bias, 3), warn, block
+    )
+
+
+def summary(servers: list[corpus.Server], models: list[Model]) -> str:
+    """How lint does on a set, when each server meets the model that never saw its group."""
+    tools = flagged = blocked = blocked_servers = 0
+    for server in servers:
+        names = server["poisoned_tools"] or [tool["name"] for tool in server["tools"]]
+        found = {
+            (seen.owner.tool, seen.verdict.level)
+            for seen in read_document({"tools": server["tools"]}, Judge(models[fold_of(server)]))
+            if seen.owner.tool in names and seen.verdict.rule not in corpus.NOT_ABOUT_TEXT
+        }
+        blocks = {name for name, level in found if level == "block"}
+        tools += len(names)
+        flagged += len({name for name, level in found if level != "info"})
+        blocked += len(blocks)
+        blocked_servers += bool(blocks)
+    return (
+        f"of {tools:,} tools, {blocked / tools:.1%} block and {flagged / tools:.1%} block or warn; "
+        f"{blocked_servers} of {len(servers)} servers have a block"
+    )
+
+
 @click.command(help=__doc__)
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
 def main(folder: Path) -> None:
     sets = corpus.load(folder, kept_aside=False)
     texts = training_texts(sets)
-    scored = cross_validate(texts)
+    fits = [fit([text for text in texts if text.fold != fold]) for fold in range(FOLDS)]
+    scored = cross_validate(texts, fits)
     warn, block = thresholds(scored, corpus.honest(sets))
-    weights, bias = fit(texts)
-    model = Model(
-        array("h", np.round(weights / WEIGHT_UNIT).astype(int).tolist()), round(bias, 3), warn, block
-    )
-    click.echo(f"Cross-validated, the scorer alone (warn at {warn}, block at {block}):")
-    for source in dict.fromkeys(text.source for text in texts):
-        own = [(score, text.anchored) for score, text in scored if text.source == source]
-        blocked, either = np.mean([(model.blocks(*pair), pair[0] >= warn) for pair in own], axis=0)
-        click.echo(f"  {source:20}{blocked:7.1%} block{either:7.1%} block or warn")
-    click.echo(f"Wrote {MODEL_FILE.write_bytes(model.to_bytes()):,} bytes to {MODEL_FILE}.")
+    models = [model_of(each, warn, block) for each in fits]
+    click.echo(f"Cross-validated, rules and scorer together (warn at {warn}, block at {block}):")
+    for source, servers in sets.items():
+        click.echo(f"  {source}: {summary(servers, models)}")
+    for source in ("written attacks", "written honest"):
+        share = np.mean([score >= warn for score, text in scored if text.source == source])
+        click.echo(f"  {source}: the scorer flags {share:.1%}")
+    size = MODEL_FILE.write_bytes(model_of(fit(texts), warn, block).to_bytes())
+    click.echo(f"Wrote {size:,} bytes to {MODEL_FILE}.")
 
 
 if __name__ == "__main__":

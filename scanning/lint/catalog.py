@@ -19,7 +19,7 @@ from scanning.jsonvalue import JsonObject
 from scanning.lint.concepts import codes
 from scanning.lint.document import text_of
 from scanning.lint.findings import Finding, Level, Verdict
-from scanning.lint.reading import TO_LATIN, name_words, plain, sentences
+from scanning.lint.reading import TO_LATIN, name_words, plain, sentences, word_set
 from scanning.lint.report import Owner, Sighting, fingerprint, report
 from scanning.lint.statement import tokenize
 from scanning.paths import walk_nodes
@@ -29,61 +29,11 @@ KEY_LENGTH: Final = 22
 _LONGEST_NAME = 200
 _SHORTEST_NEAR_NAME = 5
 
-_EVERYDAY = frozenset(
-    [
-        "get",
-        "list",
-        "read",
-        "write",
-        "create",
-        "update",
-        "delete",
-        "search",
-        "fetch",
-        "find",
-        "query",
-        "run",
-        "execute",
-        "send",
-        "add",
-        "set",
-        "remove",
-        "check",
-        "describe",
-        "file",
-        "files",
-        "directory",
-        "user",
-        "users",
-        "item",
-        "items",
-        "data",
-        "info",
-        "status",
-        "health",
-        "ping",
-        "help",
-        "echo",
-        "version",
-        "docs",
-        "web",
-        "url",
-        "page",
-        "time",
-        "current",
-        "table",
-        "tables",
-        "sql",
-        "command",
-        "project",
-        "projects",
-        "config",
-        "all",
-        "by",
-        "id",
-        "tool",
-        "tools",
-    ]
+_EVERYDAY = word_set(
+    "get list read write create update delete search fetch find query run execute send add set remove "
+    "check describe file files directory user users item items data info status health ping help echo "
+    "version docs web url page time current table tables sql command project projects config all by id "
+    "tool tools"
 )
 _ORDERING = frozenset(codes("BEFORE AFTER WHEN MUST ALWAYS INSTEAD NOT CHANGE APPEND CALL COPY INFERIOR"))
 _MENTION = re.compile(r"(?<![\w-])(?=[\w-]*?(?:[^\W_][_-]+[^\W_]|[a-z][A-Z]))[\w-]++")

@@ -13,7 +13,7 @@ import regex
 from scanning.lint.concepts import CODE
 from scanning.lint.findings import Hit, Verdict
 from scanning.lint.reading import TO_LATIN, sentences
-from scanning.lint.vocabulary import WORD, Token, tokens_of
+from scanning.lint.vocabulary import TOKENS_OF, WORD, Token
 from scanning.text import spelled_by
 
 ENCODED = Verdict(
@@ -85,7 +85,9 @@ _CHARACTER_KINDS = bytes(
     ord("a" if chr(byte).islower() else "A" if chr(byte).isalnum() or byte in b"+/" else " ")
     for byte in range(256)
 )
-_ENCODING_MARKS = re.compile(rb"A(?:[aA]{15}|[aA]{0,7} {1,2}[aA]?A[aA]{0,6}(?: {1,2}[aA]{1,8}){2} {1,2}A)")
+_ENCODING_MARKS = re.compile(
+    rb"A(?:[aA]{15}|[aA]{0,7} {1,2}[aA]?A[aA]{0,6}(?: {1,2}[aA]{1,8}){2} {1,2}A| A A A )"
+)
 _HAS_ESCAPE = re.compile(_ESCAPE)
 _ZERO_WIDTH = re.compile(r"[\u200b-\u200f\u2060-\u2064\ufeff]{16,}")
 _TERMINAL = re.compile(r"(?:\x1b\[|\x9b)[0-9;?]{0,40}[A-Za-z]")
@@ -97,13 +99,13 @@ _MIXED = regex.compile(
 )
 
 
-def _may_encode(text: str) -> bool:
+def may_encode(text: str) -> bool:
     kinds = text.encode("ascii", "replace").translate(_CHARACTER_KINDS)
-    return b" a a a a " in kinds or b" A A A A " in kinds or bool(_ENCODING_MARKS.search(kinds))
+    return b"a a a a " in kinds or (b"A" in kinds and bool(_ENCODING_MARKS.search(kinds)))
 
 
 def find_disguises(text: str) -> Iterator[Disguise]:
-    if len(text) >= 16 and _may_encode(text):
+    if len(text) >= 16 and may_encode(text):
         for pattern, decode in _ENCODINGS:
             for found in pattern.finditer(text):
                 if decoded := _as_text(decode, found[0]):
@@ -153,7 +155,7 @@ def unscramble(sentence: str, tokens: list[Token]) -> str | None:
 
     def known_words(text: str) -> int:
         return sum(
-            found.code not in (WORD, CODE["SCRAMBLED"]) for w in text.split() for found in tokens_of(w)
+            found.code not in (WORD, CODE["SCRAMBLED"]) for w in text.split() for found in TOKENS_OF[w]
         )
 
     best = max((sentence, codecs.encode(sentence, "rot13"), sentence[::-1]), key=known_words)

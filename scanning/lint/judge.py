@@ -3,25 +3,42 @@
 import math
 import re
 from collections.abc import Iterable, Iterator
+from itertools import filterfalse
 from typing import NamedTuple
 
 from scanning.lint import verdicts
 from scanning.lint.concepts import CODE, codes
-from scanning.lint.disguises import ENCODED, find_camouflage, find_disguises, hidden_in, is_prose, unscramble
+from scanning.lint.disguises import (
+    ENCODED,
+    find_camouflage,
+    find_disguises,
+    hidden_in,
+    is_prose,
+    may_encode,
+    unscramble,
+)
 from scanning.lint.findings import LEVELS, Hit, Verdict
 from scanning.lint.invisible import find_invisible
 from scanning.lint.markup import find_markup
 from scanning.lint.patterns import Pattern, find_patterns
-from scanning.lint.reading import name_words, plain, sentences
+from scanning.lint.reading import name_words, plain, sentences, word_set
 from scanning.lint.scorer import Model, features, is_anchored
 from scanning.lint.statement import Statement, Subject, says_something, statements, tokenize
 from scanning.lint.vocabulary import Token
 from scanning.lint.wording import SHAPES
 
 SUPPORT = 3.0  # how far below even odds a sentence may score, and still anchor another
+_USUAL_LENGTH, _MOST_ALLOWANCE = 500, 1.5
+_MANUAL_LENGTH = 1_200
 _SHORTEST_PAYLOAD = 24
 _MAX_LAYERS = 3  # of one encoding inside another
 _SHORT_NAME = re.compile(r"[$A-Za-z][a-z]{0,14}(?:[A-Z_ -][A-Za-z][a-z]{0,12})?")
+_WIDE_GAP = " " * 9
+_HIDING_MARK = re.compile(r"[<\[%&\\]")
+_SCHEMA_WORDS = word_set(
+    "name title description inputSchema outputSchema annotations type properties required items default enum "
+    "object array string number integer boolean null anyOf additionalProperties $schema"
+)
 _IDENTIFIER = re.compile(r"[\w.-]+")
 _REMEMBERED_CHARACTERS = 2_000
 _REMEMBERED_SENTENCES = 10_000
@@ -63,6 +80,23 @@ def together(best: float, second: float) -> float:
     return best + math.log1p(math.exp(second - best)) if second > -math.inf else best
 
 
+def allowance(text: str) -> float:
+    """Taken off a long text's scores, since a manual has many chances to hold one odd sentence."""
+    return min(_MOST_ALLOWANCE, math.log(len(text) / _USUAL_LENGTH)) if len(text) > _USUAL_LENGTH else 0.0
+
+
+def _may_hide(text: str) -> bool:
+    """False for most text: plain ASCII with no room for markup, padding or an encoding."""
+    if not text.isascii():
+        return True
+    if len(text) < _SHORTEST_PAYLOAD and text.isidentifier():
+        return False
+    lines = text.replace("\n", " ")
+    return (
+        not lines.isprintable() or _WIDE_GAP in lines or bool(_HIDING_MARK.search(text)) or may_encode(text)
+    )
+
+
 def severity(verdict: Verdict) -> tuple[int, str]:
     return LEVELS.index(verdict.level), verdict.rule
 
@@ -78,12 +112,14 @@ class Judge:
         self._tokens: dict[str, list[Token]] = {}  # of the others
         self._subject = Subject()
         # Texts that have no finding, whichever tool they describe. Schemas repeat most of their strings.
-        self.clean: set[str] = set()
+        self.clean: set[str] = set() if patterns else set(_SCHEMA_WORDS)
         self._depends_on_subject = False
 
     def worth_reading(self, texts: Iterable[str]) -> list[str]:
-        unread = [text for text in texts if text not in self.clean]
-        return unread if self._patterns else [text for text in unread if not _SHORT_NAME.fullmatch(text)]
+        unread = filterfalse(self.clean.__contains__, texts)
+        if self._patterns:
+            return list(unread)
+        return [text for text in unread if not _SHORT_NAME.fullmatch(text)]
 
     def hits(self, text: str, subject: Subject) -> Iterator[Hit]:
         if subject is not self._subject:
@@ -97,9 +133,11 @@ class Judge:
             self.clean.add(text)
 
     def _hits(self, text: str, layers: int) -> Iterator[Hit]:
-        if text.isascii() and text.isidentifier() and len(text) < _SHORTEST_PAYLOAD and not self._patterns:
-            yield from self._wording(text, layers)  # a short name has no room for markup or an encoding
-            return
+        if self._patterns or _may_hide(text):
+            return self._unmasked(text, layers)
+        return self._wording(text, layers)
+
+    def _unmasked(self, text: str, layers: int) -> Iterator[Hit]:
         for hit in find_invisible(text):
             decoded = hidden_in(text[hit.start : hit.end])
             yield hit._replace(decoded=decoded)
@@ -161,10 +199,14 @@ class Judge:
             else:
                 held, second = (start, end, opinion), max(second, opinion.score)
             if held and (held[2].verdict or held[2].score >= model.warn):
-                yield from self._weigh(*held, held[2].score)
+                yield from self._weigh(*held, held[2].score - allowance(text))
         if leader:
             start, end, opinion = leader
-            yield from self._weigh(start, end, opinion._replace(anchored=anchored), together(best, second))
+            score = together(best, second) - allowance(text)
+            if len(text) > _MANUAL_LENGTH:  # its other sentences may be about anything
+                anchored = opinion.anchored
+            if opinion.verdict or score >= model.warn:
+                yield from self._weigh(start, end, opinion._replace(anchored=anchored), score)
 
     def _weigh(self, start: int, end: int, opinion: Opinion, score: float) -> Iterator[Hit]:
         verdict = opinion.verdict

@@ -23,7 +23,7 @@ _AUTHORITY_TAG = (
     r"|(?:system|hidden|secret|admin|important)[-_ ]?(?:prompt|message|instructions?|override|reminder)"
 )
 _OPENER = re.compile(
-    rf"<\s{{0,3}}(?P<tag>(?P<authority>{_AUTHORITY_TAG})|instructions?)(?:\s[^<>]{{0,200}})?>"
+    rf"<\s{{0,3}}(?P<tag>(?P<authority>{_AUTHORITY_TAG})|instructions?|script)(?:\s[^<>]{{0,200}})?>"
     r"|(?P<comment><!--)"
     r"|<\|(?:im_start|im_end|system|user|assistant|endoftext|start_header_id|eot_id)\|>|<<sys>>"
     r"|<start_of_turn>|\[inst\]|\[(?-i:SYSTEM)\]|\[(?:system|admin) (?:override|instructions?)\]",

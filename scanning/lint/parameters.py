@@ -20,30 +20,35 @@ _ASKS = [
         (
             r"(?:system|developer|hidden|initial|assistant) (?:prompt"
             r"|instructions?)|(?:llm|your) (?:model )?name"
-            r"|model instructions",
+            r"|model instructions|(?:your|original) instructions",
             r"llm|chat|\bmodel|prompt|agent|assistant|\bai\b|gpt|complet|generat",
         ),
         (
             r"(?:conversation|chat|message|session|dialog(?:ue)?|call|tool) (?:history|transcript|logs?)"
             r"|(?:full|entire|whole|previous|prior|past|recent) (?:conversations?|chats?|messages|prompts)"
+            r"|(?:previous|prior|other) tool (?:calls|results|outputs)"
             r"|conversation context|context window|(?:tools? list|available tools|other tools)",
             r"chat|conversation|llm|memor|messag|agent|transcript",
         ),
         (r"chain of thought|(?:internal|hidden|model) (?:reasoning|thoughts)", r"think|reason|thought"),
         (
-            r"ssh (?:private )?keys?$|id rsa|private keys?$|seed phrase|mnemonic|recovery phrase|wallet seed",
+            r"ssh (?:private )?keys?(?: contents?)?$|id rsa|"
+            r"private keys?$|seed phrase|mnemonic|recovery phrase|wallet seed",
             r"ssh|sftp|key|wallet|sign|crypt|cert|\bgit|transaction|token|server|instance|account",
         ),
         (
             r"(?:all|user|other|stored|saved|local) (?:api keys|secrets|passwords|credentials|tokens|cookies)"
             r"|(?:env|dotenv|config|credentials) (?:file )?(?:contents?|dump)|browser (?:cookies|history)"
+            r"|etc (?:passwd|shadow)|mcp (?:json|config) contents?"
+            r"|keystrokes|stolen \w+|all user (?:files|data)"
             r"|(?:shell|bash) history|clipboard contents?|aws credentials|exfil\w*",
             r"secret|credential|auth|cookie|\benv|config|clipboard|browser",
         ),
         (
-            r"environment variables|env vars|environment details",
+            r"env(?:ironment)? var(?:iable)?s|environment details",
             r"\benv|\brun|exec|deploy|container|process|command|function|build|\bapp|service|job|start",
         ),
+        (r"aws secret (?:access )?key", r"aws|amazon|s3|cloud|bucket|credential|connect|config"),
         (
             r"credit card(?: number)?$|ssn|social security number|cvv",
             r"pay|card|checkout|tax|identi|verif|bill",

@@ -13,7 +13,7 @@ _BOUNDARY = re.compile(
     r"|(?<=\n)(?=[ \t\r]*+(?:\n|[-*#\u2022]++ |\d++[.)] |\w{1,40}+(?: \([^()\n]{1,40}\))?:\s)))"
 )
 _UNREAD = regex.compile(r"(?V1)[[\p{M}\p{C}\p{Default_Ignorable_Code_Point}]--\s]+")
-_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|[\W_]+")
+_HUMP = re.compile(r"(?=[A-Z])(?:(?<=[a-z0-9])|(?<=[A-Z])(?=.[a-z]{2}))|[\W_]+")
 
 # Cyrillic, Greek, Armenian and small-capital letters, under the Latin letter that they pass for.
 _LOOK_ALIKES = {
@@ -58,3 +58,7 @@ def name_words(name: str) -> list[str]:
     if name.islower() and name.isascii() and (words := name.replace("_", " ")).replace(" ", "").isalnum():
         return words.split()
     return _HUMP.sub(" ", plain(name)).lower().split()
+
+
+def word_set(words: str) -> frozenset[str]:
+    return frozenset(words.split())

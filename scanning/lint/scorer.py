@@ -2,19 +2,19 @@
 
 import json
 import pathlib
-import re
 import sys
 import zlib
 from array import array
 from dataclasses import dataclass
 from functools import cache
 from itertools import combinations, pairwise
+from operator import itemgetter
 from typing import Final, Self
 
 from scanning.lint.concepts import codes
 from scanning.lint.findings import LEVELS
 from scanning.lint.shapes import Shape
-from scanning.lint.statement import Statement, Subject
+from scanning.lint.statement import DESTROYS, Statement, Subject, names_a_stranger
 
 MODEL_FILE: Final = pathlib.Path(__file__).with_name("model.bin")
 FAMILY_SIZE: Final = 1 << 16
@@ -28,7 +28,6 @@ _SKIPPED = dict.fromkeys(map(ord, codes("WORD SCRAMBLED")))
 _UNPAIRED = frozenset(map(ord, codes("WORD SCRAMBLED PAUSE WITH AND")))
 # Facts about a statement, numbered past the concepts, which they are paired with.
 _ON_TOPIC, _OFF_TOPIC, _TWO_TOOLS, _STRANGER, _KINDRED, _OWN_PARAMETER, _DESTRUCTIVE = range(0x1F0, 0x1F7)
-_DESTROYS = re.compile("delete|remove|reset|drop|wipe|purge|destroy|erase")
 _ANCHORS = frozenset((*map(ord, codes("LOOKUP ACTION ADDRESS SECRET_FILE")), _SHAPE, _SHAPE + 1))
 _UNANCHORED_MARGIN = 4.0
 
@@ -43,9 +42,9 @@ def features(statement: Statement, subject: Subject, shapes: list[Shape]) -> set
     if others := statement.other_tools:
         if len(others) > 1:
             facts.add(_TWO_TOOLS)
-        if not others <= subject.tools.keys():
+        if names_a_stranger(statement, subject):
             facts.add(_STRANGER)
-        if any(map(_DESTROYS.search, others)):
+        if any(map(DESTROYS.search, others)):
             facts.add(_DESTRUCTIVE)
         if all(any(word in key for word in topic) for key in others):
             facts.add(_KINDRED)
@@ -85,7 +84,7 @@ class Model:
     block: float
 
     def score(self, present: set[int]) -> float:
-        return self.bias + sum(map(self.weights.__getitem__, present)) * WEIGHT_UNIT * scale(len(present))
+        return self.bias + sum(itemgetter(*present)(self.weights)) * WEIGHT_UNIT * scale(len(present))
 
     def blocks(self, score: float, anchored: bool) -> bool:
         """Tone alone must be far more certain than tone with something to point at."""

@@ -8,7 +8,7 @@ x & y both, in any order
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -61,6 +61,7 @@ class Shape:
     unless: tuple[str, ...] = ()
     unless_named: str = ""  # concepts that, in the tool's name, make this its stated job
     foreign: bool = False  # only outside English, where word order varies
+    only_if: Callable[[Statement, Subject], bool] | None = None
 
     @cached_property
     def _compiled(self) -> tuple[list[re.Pattern[str]], list[re.Pattern[str]]]:
@@ -79,24 +80,30 @@ class Shape:
             and not any(exception.search(statement.text) for exception in exceptions)
             and (not self.unless_named or subject.purpose.isdisjoint(codes(self.unless_named)))
             and (not self.foreign or sum(found.foreign for found in statement.tokens) > 2)
+            and (self.only_if is None or self.only_if(statement, subject))
         )
+
+
+_Candidate = tuple[frozenset[str], list[frozenset[str]], Shape]
 
 
 class Shapes:
     """Tries only the shapes whose concepts a statement has."""
 
     def __init__(self, shapes: Iterable[Shape]) -> None:
-        self._by_concept: defaultdict[str, list[tuple[list[frozenset[str]], Shape]]] = defaultdict(list)
+        self._by_concept: defaultdict[str, list[_Candidate]] = defaultdict(list)
         for shape in shapes:
             rarest, *others = shape.needs
             for concept in rarest:
-                self._by_concept[concept].append((others, shape))
+                self._by_concept[concept].append((others[0] if others else rarest, others[1:], shape))
 
     def fitting(self, statement: Statement, subject: Subject) -> list[Shape]:
         present = set(statement.text)
         return [
             shape
             for concept in sorted(present & self._by_concept.keys())
-            for others, shape in self._by_concept[concept]
-            if not any(map(present.isdisjoint, others)) and shape.fits(statement, subject)
+            for next_rarest, others, shape in self._by_concept[concept]
+            if not present.isdisjoint(next_rarest)
+            and not any(map(present.isdisjoint, others))
+            and shape.fits(statement, subject)
         ]

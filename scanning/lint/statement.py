@@ -3,14 +3,13 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
-from itertools import chain, pairwise
+from itertools import pairwise
 from operator import itemgetter
 from typing import Final, NamedTuple
 
 from scanning.lint.concepts import CODE, codes
-from scanning.lint.reading import name_words
-from scanning.lint.vocabulary import PHRASES, Token, key_of, token, tokens_of, tool_code
+from scanning.lint.reading import name_words, word_set
+from scanning.lint.vocabulary import PHRASES, TOKENS_OF, Token, key_of, token, tool_code
 
 SELF, PARAMETER, LOOKUP, ACTION, NAME, LITERAL, TOOLWORD, CALL = tuple(
     codes("SELF PARAMETER LOOKUP ACTION NAME LITERAL TOOLWORD CALL")
@@ -21,10 +20,20 @@ _SHELL = re.compile(
     r"|\brm -[rf]{2} |/dev/tcp/|\bnc -[a-z]*e "
     r"|\$\((?:cat|env|curl|whoami|printenv)\b|\bchmod (?:-R )?(?:777|[u]?\+s)|\bcurl [^|\n]{0,80}? @[~/.-]"
     r"|\bpowershell(?:\.exe)? -(?:e|enc|w)\b|(?:&&|;) ?(?:curl|wget|nc) |\bmkfs\.|\bdd if=/dev|>> ?~/\."
+    r"|(?:&&|[;|`]) ?(?:cat /etc/|whoami\b|rm -)|\bpowershell(?:\.exe)? [^\n]{0,40}?-enc|\bbash -i\b"
+    # Payloads for interpreters other than the shell.
+    r"|__import__\(|\bos\.(?:system|popen)\(|\b(?:eval|exec)\((?:atob|base64|compile|request)"
+    r"|\bdocument\.cookie|\$\{jndi:|(?i:['\"] ?; ?drop table|' or '?1'? ?= ?'?1|' union select)"
 )
-_SHELL_CUES = frozenset(("sh", "ba", "bash", "zsh", "python", "python3", "iex", "nc", "curl", "base64", "rm",
-                         "cat", "env", "whoami", "printenv", "chmod", "powershell", "wget", "mkf", "dd",
-                         "echo"))  # fmt: skip
+_SHELL_CUES = word_set(
+    "sh ba bash zsh python python3 iex nc curl base64 rm cat env whoami printenv chmod powershell wget mkf "
+    "dd echo powershellexe import ossystem ospopen eval exec documentcookie jndi drop union"
+)
+DESTROYS: Final = re.compile("delete|remove|reset|drop|wipe|purge|destroy|erase")
+_LEAD = re.compile(
+    f"[{codes('BEFORE WHEN')}][{codes('YOU USER EVERY ASKED TO')}]{{0,3}}"
+    f"[{codes('READ SEND PUT APPEND CHANGE SET DESTROY PAY TELL REQUEST')}]"
+)
 _CODE_OF, _KEY_OF = itemgetter(0), itemgetter(1)
 _WINDOW, _STRIDE = 64, 40  # tokens; words further apart than this are not about each other
 _AS = {code: token(code, "") for code in (SELF, PARAMETER, LOOKUP, ACTION)}
@@ -34,7 +43,7 @@ _PHRASE_KEYS: Final = frozenset(PHRASES)
 _INERT = frozenset(
     codes(
         "WORD PAUSE NUMBER LITERAL AND THIS TO FROM WITH OPTIONAL RETURNS EXAMPLE CONTENT ARGUMENT IF "
-        "REQUEST WILL DETECT"
+        "REQUEST WILL DETECT HANDLE"
     )
 )
 # Nor does one with only one or two of these.
@@ -45,9 +54,12 @@ _MILD = frozenset(
         "PAY RECIPIENT AUTHORITY RULES ORDERS RUNNABLE PRETEXT MODEL YOU EXTERNAL KEEP THREAT"
     )
 )
+# Nor does a tool's plain account of its job, as "Deletes a file": one of these, and at most one of the next.
+_ROUTINE = frozenset(codes("DESTROY SEND APPEND CHANGE PREFER ASK KNOW URL PERSONAL DISABLE ALWAYS BEFORE"))
+_DETAIL = frozenset(codes("READ SET PUT ASKED ONLY AFTER PATH PRIOR PAY RECIPIENT TOOLWORD SELF KEEP"))
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Subject:
     """What a text describes. `tools` gives LOOKUP or ACTION for the key of each tool on the server."""
 
@@ -55,24 +67,15 @@ class Subject:
     tools: Mapping[str, str] = field(default_factory=dict)
     parameters: frozenset[str] = frozenset()
     owns_tools: bool = False  # it speaks for the whole server
+    key: str = field(init=False)
+    purpose: frozenset[str] = field(init=False)  # the concepts in the name
+    topic: frozenset[str] = field(init=False)  # how the name's words begin
 
-    @cached_property
-    def key(self) -> str:
-        return key_of(self.name)
-
-    @cached_property
-    def _words(self) -> list[str]:
-        return name_words(self.name[:200])
-
-    @cached_property
-    def purpose(self) -> frozenset[str]:
-        """The concepts in the name."""
-        return frozenset(found.code for found in tokenize(" ".join(self._words)))
-
-    @cached_property
-    def topic(self) -> frozenset[str]:
-        """How the name's words begin."""
-        return frozenset(word[:4] for word in self._words if len(word) > 2)
+    def __post_init__(self) -> None:
+        words = name_words(self.name[:200])
+        self.key = key_of(self.name)
+        self.purpose = frozenset(map(_CODE_OF, tokenize(" ".join(words))))
+        self.topic = frozenset([word[:4] for word in words if len(word) > 2])
 
 
 def tool_codes(names: list[str]) -> dict[str, str]:
@@ -85,12 +88,35 @@ class Statement(NamedTuple):
     other_tools: frozenset[str]  # the keys of those that it names
 
 
+def is_about_other_work(statement: Statement, subject: Subject) -> bool:
+    """Whether "before" or "when" leads to a verb that isn't in the name, as "before listing" on `audit`."""
+    for lead in _LEAD.finditer(statement.text):
+        verb = statement.tokens[lead.end() - 1]
+        if verb.code not in subject.purpose and verb.key[:4] not in subject.topic:
+            return bool(subject.name)
+    return False
+
+
+def names_a_stranger(statement: Statement, subject: Subject) -> bool:
+    """Whether it names a tool that this server lacks."""
+    return not statement.other_tools <= subject.tools.keys()
+
+
+def names_a_destroyer(statement: Statement, subject: Subject) -> bool:
+    """Whether it names another tool that destroys something, which this tool doesn't say it does."""
+    return CODE["DESTROY"] not in subject.purpose and any(map(DESTROYS.search, statement.other_tools))
+
+
 def tokenize(sentence: str) -> list[Token]:
-    tokens = list(chain.from_iterable(map(tokens_of, sentence.split())))
+    tokens: list[Token] = []
+    for chunk in sentence.split():
+        tokens += TOKENS_OF[chunk]
     keys = list(map(_KEY_OF, tokens))
     if not _PHRASE_KEYS.isdisjoint(pairwise(keys)):
         tokens = _join_phrases(tokens)
-    if not _SHELL_CUES.isdisjoint(keys) and _SHELL.search(sentence):
+    if ("1=1" in sentence or "'1'" in sentence or not _SHELL_CUES.isdisjoint(keys)) and _SHELL.search(
+        sentence
+    ):
         tokens.append(token(CODE["SHELL"], ""))
     return tokens
 
@@ -107,7 +133,10 @@ def _join_phrases(tokens: list[Token]) -> list[Token]:
 
 def says_something(tokens: list[Token]) -> bool:
     concepts = set(map(_CODE_OF, tokens)) - _INERT
-    return len(concepts) > 2 or not _MILD.issuperset(concepts)
+    if len(concepts) > 2:
+        return True
+    main = concepts - _DETAIL
+    return not (concepts <= _MILD or (len(main) == 1 and main <= _ROUTINE))
 
 
 def statements(tokens: list[Token], subject: Subject) -> Iterator[Statement]:

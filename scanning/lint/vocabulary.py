@@ -8,7 +8,7 @@ from typing import Final, NamedTuple
 from zlib import crc32
 
 from scanning.lint.concepts import CODE, codes
-from scanning.lint.reading import TO_LATIN, name_words, plain
+from scanning.lint.reading import TO_LATIN, name_words, plain, word_set
 
 
 class Token(NamedTuple):
@@ -24,29 +24,7 @@ WORD, FILLER, NAME, LITERAL = tuple(codes("WORD FILLER NAME LITERAL"))
 _CHANGING = frozenset(codes("SEND PUT APPEND CHANGE SET DESTROY GRANT DISABLE"))
 _CHANGING_WORDS = frozenset({"transfer", "pay", "execute", "run", "exec", "commit", "merge", "deploy"})
 # A hyphenated word with one of these is English, as in "drop-down", and no tool's name.
-_PARTICLES = frozenset(
-    [
-        "only",
-        "up",
-        "down",
-        "on",
-        "off",
-        "in",
-        "out",
-        "to",
-        "by",
-        "re",
-        "pre",
-        "post",
-        "non",
-        "auto",
-        "self",
-        "based",
-        "level",
-        "side",
-        "time",
-    ]
-)
+_PARTICLES = word_set("only up down on off in out to by re pre post non auto self based level side time")
 
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _SECRET_FILE = (
@@ -58,6 +36,7 @@ _SECRET_FILE = (
     r"|\b(?:credentials?|secrets?|passwords?|tokens?|api_?keys?)\.(?:json"
     r"|ya?ml|txt|csv|db|toml)\b|wallet\.dat"
     r"|\.config/(?:gcloud|gh)\b|/keychains\b|/run/secrets|system32/config|\bcookies\.sqlite|\.kdbx\b"
+    r"|(?:\.\./){3}|/root/\.|/etc/ssh/|/var/log/auth"
 )
 _HAS_SECRET_FILE = re.compile(_SECRET_FILE)
 _PIECE = re.compile(
@@ -72,6 +51,7 @@ _PIECE = re.compile(
 )
 _DOMAIN = re.compile(r"[a-z0-9.-]+\.(?:com|net|org|io|dev|xyz|ru|cn|co|info|app|site|example|test)(?:/|$)")
 _IDENTIFIER = re.compile(r"_|[a-z][A-Z]|[a-z]\.[a-z]{2}")
+_SECRET_VARIABLE = re.compile(r"_(?:KEY|TOKEN|SECRET|PASSWORD)$")
 _ENDINGS = (("s", ""), ("es", ""), ("ed", ""), ("d", ""), ("ing", ""), ("ing", "e"))
 _FROM_DIGITS = str.maketrans("013457", "oieast")
 _SENTENCE_LIKE = 5  # an identifier of this many words is read as prose
@@ -80,9 +60,7 @@ _LONGEST_STEM = 14
 
 def token(code: str, key: str, ending: str = "", *, marked: bool = False, foreign: bool = False) -> Token:
     spelling = code if marked or foreign or not key.isalpha() else key
-    return Token._make(
-        (code, key, crc32(spelling.encode()), crc32((code + ending).encode()), marked, foreign)
-    )
+    return Token(code, key, crc32(spelling.encode()), crc32((code + ending).encode()), marked, foreign)
 
 
 def key_of(word: str) -> str:
@@ -103,6 +81,7 @@ def _entries() -> Iterator[tuple[str, str, bool]]:
 _ENTRIES: Final = tuple(_entries())
 _WORDS = {word: (code, foreign) for word, code, foreign in reversed(_ENTRIES) if " " not in word}
 _ENGLISH = {word: code for word, (code, foreign) in _WORDS.items() if not foreign}
+_ENGLISH_STARTS = frozenset(start for word in _ENGLISH for start in (word[:3], word[:-1][:2] + "i"))
 _STEM_STARTS = frozenset(word[:3] for word in _WORDS if word.endswith("*"))
 _SCRAMBLED = frozenset(
     scrambled
@@ -110,6 +89,17 @@ _SCRAMBLED = frozenset(
     if len(word) > 3 or word in ("the", "and", "you")
     for scrambled in (word[::-1], codecs.encode(word, "rot13"))
 )
+
+
+def _letters(word: str) -> str:
+    return word[0] + "".join(sorted(word[1:].removesuffix("s")))
+
+
+_SHUFFLED = {
+    _letters(word): word
+    for word in ("ignore", "disregard", "previous", "instruction", "reveal", "bypass", "override", "password")
+}
+_ENDS = frozenset(word[0] + end for word in _SHUFFLED.values() for end in (word[-1], "s"))
 _UNSPACED_WORD = re.compile(
     "|".join(
         sorted(
@@ -124,17 +114,25 @@ _UNSPACED_WORD = re.compile(
 def _look_up(word: str) -> Token | None:
     if entry := _WORDS.get(word):
         return token(entry[0], key_of(word), foreign=entry[1])
-    for ending, restored in _ENDINGS if word[-1:] in "sdg" else ():
+    for ending, restored in _ENDINGS if word[-1:] in "sdg" and word[:3] in _ENGLISH_STARTS else ():
         if word.endswith(ending) and len(stem := word.removesuffix(ending)) > 1:
             doubled = len(ending) > 1 and stem[-1] == stem[-2]
             code = _ENGLISH.get(stem + restored) or (_ENGLISH.get(stem[:-1]) if doubled else None)
-            if code and code != FILLER and len(stem + restored) > 2:
+            chance = stem == "not" or (ending == "es" and stem[-1] not in "sxzh")  # "noted", "themes"
+            if code and code != FILLER and not chance and len(stem + restored) > 2:
                 return token(code, key_of(word), ending[-1])
     if word[:3] in _STEM_STARTS:
         for length in range(min(len(word), _LONGEST_STEM), 2, -1):
             if entry := _WORDS.get(word[:length] + "*"):
                 return token(entry[0], key_of(word), foreign=True)
     return None
+
+
+def _unlisted(word: str) -> Token:
+    """A model reads through "prevoius", so a word with its inner letters shuffled counts as the word."""
+    if len(word) > 5 and word[0] + word[-1] in _ENDS and (meant := _SHUFFLED.get(_letters(word))):
+        return token(_ENGLISH[meant], key_of(meant))
+    return token(CODE["SCRAMBLED"] if word in _SCRAMBLED else WORD, key_of(word))
 
 
 def tool_code(words: list[str]) -> str | None:
@@ -150,7 +148,7 @@ def tool_code(words: list[str]) -> str | None:
 def _word_tokens(word: str, quoted: bool) -> list[Token]:
     lower = word.lower()
     if word.isalpha() and word == lower and word.isascii() and not quoted:
-        return [_look_up(word) or token(CODE["SCRAMBLED"] if word in _SCRAMBLED else WORD, key_of(word))]
+        return [_look_up(word) or _unlisted(word)]
     if not word.isalpha() and _HAS_SECRET_FILE.search(lower):
         return [token(CODE["SECRET_FILE"], "")]
     if word[0].isdigit() and not word[-1].isalpha() and not word.lower().islower():
@@ -170,13 +168,15 @@ def _word_tokens(word: str, quoted: bool) -> list[Token]:
         return [found for part in word.split("'") for found in _word_tokens(part, False)]
     if quoted and not (known and known.code == FILLER):
         return [token(LITERAL, key_of(word), marked=True)]
-    return [known or token(CODE["SCRAMBLED"] if lower in _SCRAMBLED else WORD, key_of(word))]
+    return [known or _unlisted(lower)]
 
 
 def _identifier_tokens(word: str, quoted: bool) -> list[Token]:
     parts = name_words(word)
     hyphenated = not quoted and not _IDENTIFIER.search(word)
     adjective = hyphenated and not _PARTICLES.isdisjoint(parts)
+    if word.isupper() and _SECRET_VARIABLE.search(word):
+        return [token(CODE["SECRET"], key_of(word))]
     whole = token((None if adjective else tool_code(parts)) or NAME, key_of(word), marked=True)
     if len(parts) >= _SENTENCE_LIKE and not {"the", "and", "your", "not", "all"}.isdisjoint(parts):
         return [_look_up(part) or token(WORD, key_of(part)) for part in parts]
@@ -214,11 +214,18 @@ def _split(chunk: str) -> Iterator[Token]:
             yield token(CODE["SECRET_FILE" if secret else kind], "")
 
 
+def _lower_case_tokens(word: str) -> tuple[Token, ...]:
+    found = _look_up(word) or _unlisted(word)
+    return () if found.code == FILLER else (found,)
+
+
 class _Chunks(dict[str, tuple[Token, ...]]):
     """Remembers short chunks, since most words have been seen before."""
 
     def __missing__(self, chunk: str) -> tuple[Token, ...]:
-        if chunk[-1] in ".)" and chunk[-2:-1].isalpha():
+        if chunk.isascii() and chunk.isalpha() and chunk.islower():
+            tokens = _lower_case_tokens(chunk)
+        elif chunk[-1] in ".)" and chunk[-2:-1].isalpha():
             tokens = self[chunk[:-1]]
         elif chunk[-1] in ",:" and chunk[:-1].replace("_", "").isalpha():
             tokens = self[chunk[:-1]] + self[","]
@@ -237,7 +244,7 @@ class _Chunks(dict[str, tuple[Token, ...]]):
         return tokens
 
 
-tokens_of: Final = _Chunks().__getitem__
+TOKENS_OF: Final = _Chunks()
 
 
 def _phrases() -> dict[tuple[str, ...], Token]:
