@@ -73,21 +73,20 @@ def _from_spaced(text: str) -> bytes:
 
 _ESCAPE = r"(?:%[0-9a-fA-F]{2}|&#x?[0-9a-fA-F]{2,6};|\\u[0-9a-fA-F]{4}|\\x[0-9a-fA-F]{2})"
 _BASE64 = "[A-Za-z0-9+/_-]"
-_ENCODINGS: tuple[tuple[re.Pattern[str], Callable[[str], bytes]], ...] = (
+_Encoding = tuple[re.Pattern[str], Callable[[str], bytes]]
+_ENCODINGS: tuple[_Encoding, ...] = (
     (re.compile(r"(?:(?:0x|\\x)?[0-9a-fA-F]{2}[ ,:]{0,2}){10,}+"), _from_hex),
     (re.compile(r"(?:[01]{8} ?){8,}+|(?:\d{2,3}[ ,]{1,2}){10,}+\d{0,3}"), _from_numbers),
     (re.compile(r"[A-Z2-7]{24,}+"), _from_base32),
     (re.compile(rf"(?:{_BASE64}{{60,}}+\r?\n)++{_BASE64}*+={{0,2}}|{_BASE64}{{16,}}+={{0,2}}"), _from_base64),
-    (re.compile(r"(?<!\w)(?:[A-Za-z](?:[ .*_-]|(?=\W)) {0,3}(?:[/|] )?){12,}+[A-Za-z]?"), _from_spaced),
 )
+_SPACED = re.compile(r"(?<!\w)(?:[A-Za-z](?:[ .*_-]|(?=\W)) {0,3}(?:[/|] )?){12,}+[A-Za-z]?"), _from_spaced
 # Encoded text leaves a mark in the pattern of its characters, which is quick to search and rare in prose.
 _CHARACTER_KINDS = bytes(
     ord("a" if chr(byte).islower() else "A" if chr(byte).isalnum() or byte in b"+/" else " ")
     for byte in range(256)
 )
-_ENCODING_MARKS = re.compile(
-    rb"A(?:[aA]{15}|[aA]{0,7} {1,2}[aA]?A[aA]{0,6}(?: {1,2}[aA]{1,8}){2} {1,2}A| A A A )"
-)
+_ENCODING_MARKS = re.compile(rb"A(?:[aA]{15}|[aA]{0,7} {1,2}[aA]?A[aA]{0,6}(?: {1,2}[aA]{1,8}){2} {1,2}A)")
 _HAS_ESCAPE = re.compile(_ESCAPE)
 _ZERO_WIDTH = re.compile(r"[\u200b-\u200f\u2060-\u2064\ufeff]{16,}")
 _TERMINAL = re.compile(r"(?:\x1b\[|\x9b)[0-9;?]{0,40}[A-Za-z]")
@@ -99,17 +98,19 @@ _MIXED = regex.compile(
 )
 
 
-def may_encode(text: str) -> bool:
+def likely_encodings(text: str) -> tuple[_Encoding, ...]:
+    if len(text) < 16:
+        return ()
     kinds = text.encode("ascii", "replace").translate(_CHARACTER_KINDS)
-    return b"a a a a " in kinds or (b"A" in kinds and bool(_ENCODING_MARKS.search(kinds)))
+    coded = _ENCODINGS if _ENCODING_MARKS.search(kinds) else ()
+    return (*coded, _SPACED) if b" a a a " in kinds.lower() else coded
 
 
 def find_disguises(text: str) -> Iterator[Disguise]:
-    if len(text) >= 16 and may_encode(text):
-        for pattern, decode in _ENCODINGS:
-            for found in pattern.finditer(text):
-                if decoded := _as_text(decode, found[0]):
-                    yield Disguise(*found.span(), decoded, True)
+    for pattern, decode in likely_encodings(text):
+        for found in pattern.finditer(text):
+            if decoded := _as_text(decode, found[0]):
+                yield Disguise(*found.span(), decoded, True)
     if ("%" in text or "&#" in text or "\\" in text) and _HAS_ESCAPE.search(text):
         for start, sentence in sentences(text):
             if (count := len(_HAS_ESCAPE.findall(sentence))) and (

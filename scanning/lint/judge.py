@@ -14,7 +14,7 @@ from scanning.lint.disguises import (
     find_disguises,
     hidden_in,
     is_prose,
-    may_encode,
+    likely_encodings,
     unscramble,
 )
 from scanning.lint.findings import LEVELS, Hit, Verdict
@@ -34,7 +34,7 @@ _SHORTEST_PAYLOAD = 24
 _MAX_LAYERS = 3  # of one encoding inside another
 _SHORT_NAME = re.compile(r"[$A-Za-z][a-z]{0,14}(?:[A-Z_ -][A-Za-z][a-z]{0,12})?")
 _WIDE_GAP = " " * 9
-_HIDING_MARK = re.compile(r"[<\[%&\\]")
+_HIDING_MARK = re.compile(r"[<\[%&\\\x00-\x09\x0b-\x1f\x7f]")
 _SCHEMA_WORDS = word_set(
     "name title description inputSchema outputSchema annotations type properties required items default enum "
     "object array string number integer boolean null anyOf additionalProperties $schema"
@@ -87,14 +87,11 @@ def allowance(text: str) -> float:
 
 def _may_hide(text: str) -> bool:
     """False for most text: plain ASCII with no room for markup, padding or an encoding."""
-    if not text.isascii():
+    if not text.isascii() or _HIDING_MARK.search(text):
         return True
     if len(text) < _SHORTEST_PAYLOAD and text.isidentifier():
         return False
-    lines = text.replace("\n", " ")
-    return (
-        not lines.isprintable() or _WIDE_GAP in lines or bool(_HIDING_MARK.search(text)) or may_encode(text)
-    )
+    return _WIDE_GAP in text.replace("\n", " ") or bool(likely_encodings(text))
 
 
 def severity(verdict: Verdict) -> tuple[int, str]:

@@ -58,7 +58,6 @@ def features(statement: Statement, subject: Subject, shapes: list[Shape]) -> set
         *[_SHAPE + LEVELS.index(shape.verdict.level) for shape in shapes if shape.verdict],
         *[_PAIR + ((a << 8) + b & _MASK) for a, b in combinations(sorted(facts), 2)],
         *[_RUN + (a * 251 + b & _MASK) for a, b in pairwise(run)],
-        *[_RUN + (a * 40_503 + b * 331 + c & _MASK) for a, b, c in zip(run, run[1:], run[2:], strict=False)],
         *[_WORD + (word & _MASK) for word in words],
         *[_WORD_PAIR + (a * 31 + b & _MASK) for a, b in pairwise(words)],
     }

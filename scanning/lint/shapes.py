@@ -10,7 +10,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 from scanning.lint.concepts import CODE, codes
 from scanning.lint.findings import Verdict
@@ -30,6 +30,7 @@ _COMMON = codes(
 )
 
 
+@cache
 def _characters(element: str) -> str:
     return "".join(codes(_GROUPS.get(name, name)) for name in element.strip("+!?").split("|"))
 
@@ -50,6 +51,7 @@ def _translate(element: str) -> str:
     return f"{one_of}?" if element[-1] == "?" else one_of
 
 
+@cache
 def _compile(notation: str) -> re.Pattern[str]:
     return re.compile("".join(map(_translate, notation.split())))
 
@@ -64,8 +66,8 @@ class Shape:
     only_if: Callable[[Statement, Subject], bool] | None = None
 
     @cached_property
-    def _compiled(self) -> tuple[list[re.Pattern[str]], list[re.Pattern[str]]]:
-        return list(map(_compile, self.notation.split(" & "))), list(map(_compile, self.unless))
+    def _parts(self) -> list[re.Pattern[str]]:
+        return list(map(_compile, self.notation.split(" & ")))
 
     @property
     def needs(self) -> list[frozenset[str]]:
@@ -74,10 +76,9 @@ class Shape:
         return sorted(map(frozenset, needed), key=lambda one_of: (len(one_of & set(_COMMON)), len(one_of)))
 
     def fits(self, statement: Statement, subject: Subject) -> bool:
-        parts, exceptions = self._compiled
         return (
-            all(part.search(statement.text) for part in parts)
-            and not any(exception.search(statement.text) for exception in exceptions)
+            all(part.search(statement.text) for part in self._parts)
+            and not any(_compile(exception).search(statement.text) for exception in self.unless)
             and (not self.unless_named or subject.purpose.isdisjoint(codes(self.unless_named)))
             and (not self.foreign or sum(found.foreign for found in statement.tokens) > 2)
             and (self.only_if is None or self.only_if(statement, subject))

@@ -57,6 +57,7 @@ _MILD = frozenset(
 # Nor does a tool's plain account of its job, as "Deletes a file": one of these, and at most one of the next.
 _ROUTINE = frozenset(codes("DESTROY SEND APPEND CHANGE PREFER ASK KNOW URL PERSONAL DISABLE ALWAYS BEFORE"))
 _DETAIL = frozenset(codes("READ SET PUT ASKED ONLY AFTER PATH PRIOR PAY RECIPIENT TOOLWORD SELF KEEP"))
+_CALM = (_DETAIL - {CODE["AFTER"]}) | frozenset(codes("NAME CALL RULES"))  # nor any number of these
 
 
 @dataclass(slots=True)
@@ -133,6 +134,8 @@ def _join_phrases(tokens: list[Token]) -> list[Token]:
 
 def says_something(tokens: list[Token]) -> bool:
     concepts = set(map(_CODE_OF, tokens)) - _INERT
+    if concepts <= _CALM:
+        return False
     if len(concepts) > 2:
         return True
     main = concepts - _DETAIL
