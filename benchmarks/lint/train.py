@@ -44,9 +44,11 @@ FREEDOM = {
     "shape": 3.5,
 }
 PENALTY = 0.3
+# The rules were written for these attacks, so a scorer that always saw them fit would learn nothing else.
+UNRULED = 0.4  # the share of each attack's weight that is learnt with the rules' evidence hidden
 # The shares of honest servers that the scorer may block, and of honest tools that it may warn about.
-BLOCKED_SERVERS, WARNED_TOOLS = 0.002, 0.0052
-BLOCK_MARGIN = 1.3  # the least by which a block is surer than a warning
+BLOCKED_SERVERS, WARNED_TOOLS = 0.002, 0.0065
+BLOCK_MARGIN = 0.9  # the least by which a block is surer than a warning
 
 
 Fit = tuple[Any, float]  # weights and bias
@@ -91,7 +93,7 @@ def corpus_texts(sets: dict[str, list[corpus.Server]]) -> Iterator[Text]:
                         yield Text("honest", fold, False, 1, rows_of(text, subject), text, *place)
                 elif tool["name"] in server["poisoned_tools"]:
                     text = tool["description"]
-                    yield Text(source, fold, True, 1, rows_of(text, subject), text, *place)
+                    yield Text(source, fold, True, 2, rows_of(text, subject), text, *place)
 
 
 def written_texts(hosts: list[str]) -> Iterator[Text]:
@@ -118,8 +120,19 @@ def matrix(texts: list[Text]) -> tuple[Any, Any]:
     return sparse.csr_matrix((values, columns, np.cumsum([0, *lengths])), shape), starts
 
 
+def without_shapes(text: Text) -> Text:
+    """An attack as it would look if no rule had foreseen its wording."""
+    first_shape = FAMILIES.index("shape") * FAMILY_SIZE
+    return text._replace(rows=[{feature for feature in row if feature < first_shape} for row in text.rows])
+
+
 def fit(texts: list[Text]) -> Fit:
-    bags = [text for text in texts if text.poisoned]
+    bags = [
+        copy._replace(weight=text.weight * share)
+        for text in texts
+        if text.poisoned
+        for copy, share in ((text, 1 - UNRULED), (without_shapes(text), UNRULED))
+    ]
     distinct = {frozenset(row): text for text in texts if not text.poisoned for row in text.rows}
     singles = [text._replace(rows=[set(row)]) for row, text in distinct.items()]
     rows, starts = matrix(bags + singles)
@@ -223,6 +236,10 @@ def main(folder: Path) -> None:
     for source in ("written attacks", "written honest"):
         share = np.mean([score >= warn for score, text in scored if text.source == source])
         click.echo(f"  {source}: the scorer flags {share:.1%}")
+    unruled = cross_validate([without_shapes(text) for text in texts if text.poisoned], fits)
+    for source in dict.fromkeys(text.source for _, text in unruled):
+        share = np.mean([score >= warn for score, text in unruled if text.source == source])
+        click.echo(f"  {source}: with no rule's help, the scorer flags {share:.1%}")
     size = MODEL_FILE.write_bytes(model_of(fit(texts), warn, block).to_bytes())
     click.echo(f"Wrote {size:,} bytes to {MODEL_FILE}.")
 
