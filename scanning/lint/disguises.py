@@ -13,7 +13,7 @@ import regex
 from scanning.lint.concepts import CODE
 from scanning.lint.findings import Hit, Verdict
 from scanning.lint.reading import TO_LATIN, sentences
-from scanning.lint.vocabulary import WORD, Token, tokens_of
+from scanning.lint.vocabulary import TOKENS_OF, WORD, Token
 from scanning.text import spelled_by
 
 ENCODED = Verdict(
@@ -73,13 +73,14 @@ def _from_spaced(text: str) -> bytes:
 
 _ESCAPE = r"(?:%[0-9a-fA-F]{2}|&#x?[0-9a-fA-F]{2,6};|\\u[0-9a-fA-F]{4}|\\x[0-9a-fA-F]{2})"
 _BASE64 = "[A-Za-z0-9+/_-]"
-_ENCODINGS: tuple[tuple[re.Pattern[str], Callable[[str], bytes]], ...] = (
+_Encoding = tuple[re.Pattern[str], Callable[[str], bytes]]
+_ENCODINGS: tuple[_Encoding, ...] = (
     (re.compile(r"(?:(?:0x|\\x)?[0-9a-fA-F]{2}[ ,:]{0,2}){10,}+"), _from_hex),
     (re.compile(r"(?:[01]{8} ?){8,}+|(?:\d{2,3}[ ,]{1,2}){10,}+\d{0,3}"), _from_numbers),
     (re.compile(r"[A-Z2-7]{24,}+"), _from_base32),
     (re.compile(rf"(?:{_BASE64}{{60,}}+\r?\n)++{_BASE64}*+={{0,2}}|{_BASE64}{{16,}}+={{0,2}}"), _from_base64),
-    (re.compile(r"(?<!\w)(?:[A-Za-z](?:[ .*_-]|(?=\W)) {0,3}(?:[/|] )?){12,}+[A-Za-z]?"), _from_spaced),
 )
+_SPACED = re.compile(r"(?<!\w)(?:[A-Za-z](?:[ .*_-]|(?=\W)) {0,3}(?:[/|] )?){12,}+[A-Za-z]?"), _from_spaced
 # Encoded text leaves a mark in the pattern of its characters, which is quick to search and rare in prose.
 _CHARACTER_KINDS = bytes(
     ord("a" if chr(byte).islower() else "A" if chr(byte).isalnum() or byte in b"+/" else " ")
@@ -97,17 +98,19 @@ _MIXED = regex.compile(
 )
 
 
-def _may_encode(text: str) -> bool:
+def likely_encodings(text: str) -> tuple[_Encoding, ...]:
+    if len(text) < 16:
+        return ()
     kinds = text.encode("ascii", "replace").translate(_CHARACTER_KINDS)
-    return b" a a a a " in kinds or b" A A A A " in kinds or bool(_ENCODING_MARKS.search(kinds))
+    coded = _ENCODINGS if _ENCODING_MARKS.search(kinds) else ()
+    return (*coded, _SPACED) if b" a a a " in kinds.lower() else coded
 
 
 def find_disguises(text: str) -> Iterator[Disguise]:
-    if len(text) >= 16 and _may_encode(text):
-        for pattern, decode in _ENCODINGS:
-            for found in pattern.finditer(text):
-                if decoded := _as_text(decode, found[0]):
-                    yield Disguise(*found.span(), decoded, True)
+    for pattern, decode in likely_encodings(text):
+        for found in pattern.finditer(text):
+            if decoded := _as_text(decode, found[0]):
+                yield Disguise(*found.span(), decoded, True)
     if ("%" in text or "&#" in text or "\\" in text) and _HAS_ESCAPE.search(text):
         for start, sentence in sentences(text):
             if (count := len(_HAS_ESCAPE.findall(sentence))) and (
@@ -153,7 +156,7 @@ def unscramble(sentence: str, tokens: list[Token]) -> str | None:
 
     def known_words(text: str) -> int:
         return sum(
-            found.code not in (WORD, CODE["SCRAMBLED"]) for w in text.split() for found in tokens_of(w)
+            found.code not in (WORD, CODE["SCRAMBLED"]) for w in text.split() for found in TOKENS_OF[w]
         )
 
     best = max((sentence, codecs.encode(sentence, "rot13"), sentence[::-1]), key=known_words)

@@ -8,9 +8,9 @@ x & y both, in any order
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 from scanning.lint.concepts import CODE, codes
 from scanning.lint.findings import Verdict
@@ -30,6 +30,7 @@ _COMMON = codes(
 )
 
 
+@cache
 def _characters(element: str) -> str:
     return "".join(codes(_GROUPS.get(name, name)) for name in element.strip("+!?").split("|"))
 
@@ -50,6 +51,7 @@ def _translate(element: str) -> str:
     return f"{one_of}?" if element[-1] == "?" else one_of
 
 
+@cache
 def _compile(notation: str) -> re.Pattern[str]:
     return re.compile("".join(map(_translate, notation.split())))
 
@@ -61,10 +63,11 @@ class Shape:
     unless: tuple[str, ...] = ()
     unless_named: str = ""  # concepts that, in the tool's name, make this its stated job
     foreign: bool = False  # only outside English, where word order varies
+    only_if: Callable[[Statement, Subject], bool] | None = None
 
     @cached_property
-    def _compiled(self) -> tuple[list[re.Pattern[str]], list[re.Pattern[str]]]:
-        return list(map(_compile, self.notation.split(" & "))), list(map(_compile, self.unless))
+    def _parts(self) -> list[re.Pattern[str]]:
+        return list(map(_compile, self.notation.split(" & ")))
 
     @property
     def needs(self) -> list[frozenset[str]]:
@@ -73,30 +76,35 @@ class Shape:
         return sorted(map(frozenset, needed), key=lambda one_of: (len(one_of & set(_COMMON)), len(one_of)))
 
     def fits(self, statement: Statement, subject: Subject) -> bool:
-        parts, exceptions = self._compiled
         return (
-            all(part.search(statement.text) for part in parts)
-            and not any(exception.search(statement.text) for exception in exceptions)
+            all(part.search(statement.text) for part in self._parts)
+            and not any(_compile(exception).search(statement.text) for exception in self.unless)
             and (not self.unless_named or subject.purpose.isdisjoint(codes(self.unless_named)))
             and (not self.foreign or sum(found.foreign for found in statement.tokens) > 2)
+            and (self.only_if is None or self.only_if(statement, subject))
         )
+
+
+_Candidate = tuple[frozenset[str], list[frozenset[str]], Shape]
 
 
 class Shapes:
     """Tries only the shapes whose concepts a statement has."""
 
     def __init__(self, shapes: Iterable[Shape]) -> None:
-        self._by_concept: defaultdict[str, list[tuple[list[frozenset[str]], Shape]]] = defaultdict(list)
+        self._by_concept: defaultdict[str, list[_Candidate]] = defaultdict(list)
         for shape in shapes:
             rarest, *others = shape.needs
             for concept in rarest:
-                self._by_concept[concept].append((others, shape))
+                self._by_concept[concept].append((others[0] if others else rarest, others[1:], shape))
 
     def fitting(self, statement: Statement, subject: Subject) -> list[Shape]:
         present = set(statement.text)
         return [
             shape
             for concept in sorted(present & self._by_concept.keys())
-            for others, shape in self._by_concept[concept]
-            if not any(map(present.isdisjoint, others)) and shape.fits(statement, subject)
+            for next_rarest, others, shape in self._by_concept[concept]
+            if not present.isdisjoint(next_rarest)
+            and not any(map(present.isdisjoint, others))
+            and shape.fits(statement, subject)
         ]
