@@ -15,6 +15,7 @@ from benchmarks.harness import VETTING
 from tests.support.deployment import environment
 
 _BATCH = 20_000
+_TOO_SLOW_TO_REPEAT = 5_000  # ms
 _LARGE = "com.example/large"
 
 
@@ -111,6 +112,8 @@ def measure(username: str, path: str, rounds: int) -> tuple[float, float, int]:
             status = client.get(path).status_code
             times.append((time.process_time() - started) * 1000)
         assert status == 200, (path, status)
+        if len(times) > 1 and times[-1] > _TOO_SLOW_TO_REPEAT:
+            break
     return times[0], statistics.median(times[1:]), len(queries)
 
 
@@ -121,7 +124,7 @@ def report(rounds: int) -> None:
         "/servers/com.example/s2/compare",
         "/servers/com.example/s2/versions/1",
     ]
-    paths += ["/gateways", "/profiles", "/profiles/support", "/inbox", "/audit"]
+    paths += ["/gateways", "/profiles", "/profiles/support", "/inbox", "/audit", "/history", "/approve"]
     paths += [f"/servers/{_LARGE}/versions/1", f"/servers/{_LARGE}-drifted/versions/1"]
     visits = [("ada", path) for path in paths] + [("olive", path) for path in ("/", "/mine", "/audit")]
     results = {visit: measure(*visit, rounds) for visit in visits}

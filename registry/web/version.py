@@ -1,6 +1,8 @@
 """A version's page, which is also its review. It is all one form, so no button loses what was typed."""
 
 from django.contrib import messages
+from django.db.models import Value
+from django.db.models.functions import Concat
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 from django.utils import timezone
@@ -54,7 +56,9 @@ def version_page(request: HttpRequest, actor: Actor, name: str, label: str) -> H
         errors = {f"{action}_{key}": message for key, message in errors.items()}
     form = review_form.ReviewForm(version, data, errors)
     allowed = permissions.allowed_actions(actor, version)
-    events = permissions.visible_events(actor).filter(server=version.server.name, version=version.label)
+    # As an expression, or SQLite would search by the label's index, which thousands of servers share.
+    events = permissions.visible_events(actor).alias(label=Concat("version", Value("")))
+    events = events.filter(server=version.server.name, label=version.label)
     context = {
         **_status_context(version),
         "form": form,
