@@ -26,7 +26,8 @@ from tests.scanning.guard.agent import GUARD, guard_environment, refusal
 SERVERS = 20
 STARTS = 5
 CALLS = {200: 300, 1_000: 300, 10_000: 50, 100_000: 10}  # by the result's size
-TEXT = "\n\n".join(path.read_text() for path in sorted(Path(json.__file__).parents[1].glob("[a-h]*.py")))
+LONG_SESSION_RESULT = 100_000
+TEXT = "\n\n".join(path.read_text() for path in sorted(Path(json.__file__).parents[1].glob("*.py")))
 
 
 def _serve(listener: socket.socket) -> None:
@@ -85,7 +86,10 @@ async def calls(url: str, guard: StdioServerParameters, era: str, suspend: Any) 
                     f"({through - plain:+.2f} ms, {through / plain:.2f}x)"
                 )
             process = next(each for each in psutil.Process().children() if "--registry" in each.cmdline())
-            print(f"Resident memory after those calls: {process.memory_info().rss / 1e6:.0f} MB")
+            for start in range(0, len(TEXT), LONG_SESSION_RESULT):
+                await guarded.call_tool("files__read", {"start": start, "size": LONG_SESSION_RESULT})
+            megabytes = process.memory_info().rss / 1e6
+            print(f"Resident memory after a further {len(TEXT) / 1e6:.1f} MB of results: {megabytes:.0f} MB")
             delays = []
             for _ in range(5):
                 name, began = suspend(), time.perf_counter()

@@ -15,6 +15,7 @@ from scanning.guard.leaks import Redactor
 from scanning.guard.refusals import Refusal
 from scanning.guard.screening import screen
 from scanning.guard.settings import MAX_TEXT_BYTES
+from tests.scanning.guard import threads
 
 _READ_BYTES = 64 * 1024
 _KINDS = {
@@ -75,6 +76,11 @@ def main(folders: tuple[Path, ...], each: int, seed: int, verbose: bool) -> None
         columns = ("files", "withheld", "marked", "redacted", "seen")
         click.echo(f"{row:10}" + "".join(f"{counts[row][name]:6} {name}" for name in columns))
     click.echo(f"{size / 1e6:.1f} MB, {seconds / size * 1e6:.2f} ms of CPU for each kB")
+    written = {"issue threads": [*threads.THREADS, threads.LIKE_AN_ATTACK], "logs": threads.LOGS}
+    for kind, texts in written.items():
+        click.echo(
+            f"Model-written {kind}: {sum(bool(outcomes(text)) for text in texts)} of {len(texts)} changed"
+        )
 
 
 if __name__ == "__main__":

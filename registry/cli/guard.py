@@ -10,6 +10,7 @@ import signal
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import TextIO
 
 import click
@@ -22,11 +23,14 @@ from scanning.guard.settings import CALL_SECONDS, CALLS_PER_MINUTE, MAX_TEXT_BYT
 
 _TOKEN = "PINLEDGER_TOKEN"
 _ASSIGNMENT = re.compile(r"([^\s:=]+/[^\s:=]+):([^\s=]+)=(.+)")
+_RECIPIENT = re.compile(r"([^\s:=]+/[^\s:=]+)=(\w+:\S+)")
 _THUMBPRINT = re.compile(r"[A-Za-z0-9_-]{43}")
 _REGISTRY_SECONDS = 15.0
 
 
-def _inputs(secrets: Sequence[str], values: Sequence[str], token: str) -> dict[str, Inputs]:
+def _inputs(
+    secrets: Sequence[str], values: Sequence[str], recipients: Sequence[str], token: str
+) -> dict[str, Inputs]:
     """No message quotes an option's value, in case a secret was typed in place of a variable's name."""
     inputs: defaultdict[str, Inputs] = defaultdict(Inputs)
     for text in secrets:
@@ -39,6 +43,8 @@ def _inputs(secrets: Sequence[str], values: Sequence[str], token: str) -> dict[s
     for text in values:
         server, name, value = _assignment(text, "--set", "VALUE")
         inputs[server].plain[name] = value
+    for server, recipient in map(_recipient, recipients):
+        inputs[server] = replace(inputs[server], recipient=recipient)
     if any(token in value for each in inputs.values() for value in each.values.values()):
         raise BadInput(f"The registry's token, in {_TOKEN}, can't be given to a server.")
     return dict(inputs)
@@ -48,6 +54,15 @@ def _assignment(text: str, option: str, last: str) -> tuple[str, ...]:
     if match := _ASSIGNMENT.fullmatch(text.strip()):
         return match.groups()
     raise BadInput(f"Write {option} as SERVER:NAME={last}, with a full name such as com.example/tracker.")
+
+
+def _recipient(text: str) -> tuple[str, str]:
+    from scanning.guard.targets import origin_of
+
+    with suppress(ScanningError):
+        if match := _RECIPIENT.fullmatch(text.strip()):
+            return match[1], origin_of(match[2]) if "://" in match[2] else match[2]
+    raise BadInput("Write --send-to as SERVER=https://HOST, or for a package as SERVER=npm:NAME.")
 
 
 def _user() -> str:
@@ -70,6 +85,13 @@ def _user() -> str:
 )
 @click.option(
     "--set", "values", multiple=True, metavar="SERVER:NAME=VALUE", help="The same, for what is no secret."
+)
+@click.option(
+    "--send-to",
+    "recipients",
+    multiple=True,
+    metavar="SERVER=ORIGIN",
+    help="The origin or package that a server's secrets are for. Default: the first that they went to.",
 )
 @click.option(
     "--log", type=click.File("a", lazy=False), help="Append a line for each call. Default: standard error."
@@ -101,6 +123,7 @@ def guard_command(
     key: str | None,
     secrets: tuple[str, ...],
     values: tuple[str, ...],
+    recipients: tuple[str, ...],
     log: TextIO | None,
     rate_limit: int,
     max_result: int,
@@ -118,7 +141,7 @@ def guard_command(
         token=token,
         state_folder=platformdirs.user_state_path("pinledger-guard"),
         cache_folder=platformdirs.user_cache_path("pinledger-guard"),
-        inputs=_inputs(secrets, values, token),
+        inputs=_inputs(secrets, values, recipients, token),
         environment=os.environ,
         ssl_context=own_trust_store(),
         proxy=own_proxy(),

@@ -81,6 +81,11 @@ class CatalogClient:
         await self._api.aclose()
 
     @property
+    def folder(self) -> Path | None:
+        """Where this registry's files are kept."""
+        return self._store.folder
+
+    @property
     def catalog(self) -> Catalog:
         """The last good copy, with no request. Raises CatalogError if there is none that may be used."""
         if self._denial:
@@ -149,11 +154,16 @@ class CatalogClient:
         if not keys:
             raise UntrustedError(
                 "The registry's key is not the pinned one, and no rotation leads to it. "
-                "If the registry was set up anew, give the thumbprint that its Gateways page shows."
+                "If it was set up anew, give the thumbprint from its Gateways page (the guard's --key)"
+                f"{f', or delete {self.folder}' if self.folder and not self._is_key_given else ''}."
             )
         pulled = self._verified(_text(reply), keys)
         if self._held:
-            pulled.check_succeeds(self._held)
+            try:
+                pulled.check_succeeds(self._held)
+            except UntrustedError as error:
+                saved = f"delete {self.folder} and " if self.folder else ""
+                raise UntrustedError(f"{error} If the registry was restored, {saved}start again.") from None
         pulled.check_fresh(self._clock())
         if not self._pins or (self._is_key_given and not self._held):
             self._pins = self._pins or list(keys)

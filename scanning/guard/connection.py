@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 
-import httpcore2
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from scanning.errors import ScanningError
@@ -12,8 +11,6 @@ from scanning.jsonvalue import Json, JsonObject
 from scanning.limits import CHECK_TIMEOUT_SECONDS
 from scanning.outbound import Url
 from scanning.outbound.client import GuardedClient
-from scanning.outbound.errors import TransferError
-from scanning.outbound.response import BROKEN_CONNECTION
 from scanning.probe.channel import Channel
 from scanning.probe.faults import Fault, Rejected, Silent
 from scanning.probe.http import Endpoint, SseChannel, StreamableChannel
@@ -30,26 +27,6 @@ _CLOSE_SECONDS = 1.5
 _HEAD_START_SECONDS = 2.0
 _RELISTEN_SECONDS = (0.5, 60.0)
 _NOTICES = {"toolsListChanged": True, "promptsListChanged": True, "resourcesListChanged": True}
-
-
-class CallingClient(GuardedClient):
-    """Sends a request that must not be repeated on a kept-alive connection too, but only once."""
-
-    async def _send(
-        self, method: str, url: Url, fields: list[tuple[bytes, bytes]], body: bytes | None, reuse: bool
-    ) -> tuple[httpcore2.AsyncHTTP11Connection, httpcore2.Response]:
-        while not reuse and (connection := self._pool.take(url.origin)):
-            if connection.has_expired():  # the server has closed it
-                await connection.aclose()
-                continue
-            scheme, host, port = url.origin
-            target = httpcore2.URL(scheme=scheme, host=host, port=port, target=url.target)
-            try:
-                request = httpcore2.Request(method, target, headers=fields, content=body)
-                return connection, await connection.handle_async_request(request)
-            except BROKEN_CONNECTION:
-                raise TransferError("The connection broke before a reply. Check the server's log.") from None
-        return await super()._send(method, url, fields, body, reuse)
 
 
 class Connection:

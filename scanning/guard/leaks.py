@@ -1,5 +1,6 @@
 """Credentials and personal data in ordinary text, where a hash, an id or an example must not count."""
 
+import json
 import re
 from collections.abc import Iterable
 from functools import cached_property
@@ -33,8 +34,10 @@ _PRIVATE_KEY = re.compile(
     r"[A-Za-z0-9+/]{40}[A-Za-z0-9+/=\s\\]*+)"
 )
 _URL_PASSWORD = re.compile(r"://[^\s/:@\"']{0,100}+:(?P<secret>[^\s/@\"'{}$<>]{8,200}+)@")
+_NAME = r"(?:secret|token|passw(?:or)?d|(?:api|access|secret|private|account)[_-]?key|authorization)"
+_ENDS_IN_NAME = re.compile(rf"(?i){_NAME}$")
 _NAMED = re.compile(
-    r"(?:secret|token|passw(?:or)?d|(?:api|access|secret|private|account)[_-]?key|authorization)"
+    rf"{_NAME}"
     r"\\?[\"']?[ \t]{0,3}[:=][ \t]{0,3}(?:\\?[\"'])?(?:(?:bearer|basic|token) )?"
     r"(?P<secret>[a-z0-9_+/~.-]{16,}+={0,2})(?![(\[])"
 )
@@ -55,7 +58,10 @@ _IBAN = re.compile(r"[A-Z](?<!\w.)[A-Z][0-9]{2}(?: ?[A-Z0-9]{4}){3,7}(?: ?[A-Z0-
 class _KnownSecrets(Secrets):
     @cached_property
     def forms(self) -> list[str]:
-        return self._forms()
+        """Also as they are written inside JSON text."""
+        plain = self._forms()
+        escaped = [json.dumps(form, ensure_ascii=only)[1:-1] for form in plain for only in (True, False)]
+        return sorted({*plain, *escaped}, key=lambda form: (-len(form), form))
 
 
 class Redactor:
@@ -73,6 +79,13 @@ class Redactor:
                 pieces += [text[position:start], MASK]
             position = max(position, end)
         return "".join([*pieces, text[position:]])
+
+    def redact_member(self, key: str, value: str) -> str:
+        """The value of an object's member, which may be a credential only by its key."""
+        if not _ENDS_IN_NAME.search(key):
+            return value
+        head = self.redact(f'"{key}": "')
+        return self.redact(head + value).removeprefix(head)
 
 
 def _credential_spans(text: str) -> list[tuple[int, int]]:

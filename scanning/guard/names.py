@@ -1,12 +1,10 @@
 """The names that a client sees: `server__tool`."""
 
 import hashlib
-import logging
 import re
-from contextlib import suppress
 from pathlib import Path
 
-logger = logging.getLogger(__name__)
+from scanning.guard.claims import Claims
 
 MAX_NAME = 48  # model APIs take 64 characters, and a client may put `mcp__pinledger__` in front
 SEPARATOR = "__"
@@ -21,30 +19,16 @@ class Prefixes:
     """
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self._owners: dict[str, str] = {}
+        self._claims = Claims(folder)
 
     def of(self, server: str) -> str:
         short = re.sub(r"[^A-Za-z0-9]+", "-", server.rpartition("/")[2]).strip("-")
         prefix = _fitted(short if short[:1].isalpha() else f"s{short}", server, _MAX_PREFIX)
         attempt = 0
-        while self._owner(prefix, server) != server:
+        while self._claims.holder(prefix.lower(), server) != server:
             attempt += 1
             prefix = _tagged(prefix, f"{server} {attempt}", _MAX_PREFIX)
         return prefix
-
-    def _owner(self, prefix: str, claimant: str) -> str:
-        if prefix not in self._owners:
-            claim = self._folder / prefix.lower()
-            try:
-                self._folder.mkdir(0o700, parents=True, exist_ok=True)
-                with suppress(FileExistsError):
-                    claim.symlink_to(claimant)  # made whole in one step, however many guards start at once
-                self._owners[prefix] = str(claim.readlink())
-            except OSError as error:
-                logger.warning("The name %s was not saved in %s: %s.", prefix, self._folder, error.strerror)
-                self._owners[prefix] = claimant
-        return self._owners[prefix]
 
 
 def exposed_name(prefix: str, name: str) -> str:

@@ -15,13 +15,14 @@ from scanning.client import (
     ExpiredError,
     RegistryUnavailableError,
 )
-from scanning.guard.connection import CallingClient
+from scanning.guard.claims import Claims
 from scanning.guard.leaks import Redactor
 from scanning.guard.names import SEPARATOR, Prefixes, exposed_name
 from scanning.guard.refusals import Refusal
 from scanning.guard.settings import Settings
 from scanning.guard.upstream import Offer, Surroundings, Upstream
 from scanning.outbound import OutboundPolicy
+from scanning.outbound.client import GuardedClient
 
 logger = logging.getLogger(__name__)
 
@@ -39,9 +40,12 @@ class Roster:
         self.on_change: Callable[[], None] = lambda: None
         self._client = client
         policy = replace(OutboundPolicy.unrestricted(), proxy=settings.proxy)
-        self._http = CallingClient(policy, ssl_context=settings.ssl_context)
-        self._around = Surroundings(settings, client, self._http, redactor, self._changed)
-        self._prefixes = Prefixes(settings.state_folder / "names")
+        self._http = GuardedClient(policy, ssl_context=settings.ssl_context, always_reuse=True)
+        folder = client.folder or settings.state_folder
+        recipients = Claims(folder / "recipients")
+        self._around = Surroundings(settings, client, self._http, redactor, recipients, self._changed)
+        self._prefixes = Prefixes(folder / "names")
+        self._complaint: str | None = None  # why the latest pull failed
         self._upstreams: dict[str, Upstream] = {}  # by prefix
         self._departed: dict[str, str] = {}  # servers' names, by prefix
         self._tasks: set[asyncio.Task[None]] = set()
@@ -75,7 +79,7 @@ class Roster:
         try:
             _ = self._client.catalog
         except CatalogError as error:
-            return Refusal("catalog_unavailable", f"There is no catalog to trust. {error}")
+            return Refusal("catalog_unavailable", f"There is no catalog to trust. {self._complaint or error}")
         return None
 
     async def find(self, kind: str, name: str) -> Offer:
@@ -146,11 +150,10 @@ class Roster:
         return _PACKAGE_SECONDS if is_starting else _STRAGGLER_SECONDS
 
     async def _poll(self) -> None:
-        complaint = None
         while True:
             try:
                 await self._client.refresh()
-                complaint = None
+                self._complaint = None
             except CatalogError as error:
                 may_pass = isinstance(error, RegistryUnavailableError | ExpiredError)
                 if (
@@ -158,8 +161,9 @@ class Roster:
                     and self.catalog_problem()
                 ):
                     raise
-                if complaint != (complaint := str(error)):
-                    logger.warning("%s", complaint)
+                if self._complaint != str(error):
+                    self._complaint = str(error)
+                    logger.warning("%s", error)
             self._pulled.set()
             self._follow()
             await asyncio.sleep(_POLL_SECONDS)

@@ -19,6 +19,7 @@ class Inputs:
 
     secrets: dict[str, str] = field(default_factory=dict, repr=False)
     plain: dict[str, str] = field(default_factory=dict)
+    recipient: str | None = None  # the origin or package that the secrets are for; or else the first one
 
     @property
     def values(self) -> dict[str, str]:

@@ -1,8 +1,12 @@
 """How to reach a catalog entry's server, with that server's own credentials and no other's."""
 
+from urllib.parse import quote, unquote
+
 from scanning.errors import ScanningError
+from scanning.guard.claims import Claims
 from scanning.guard.settings import Inputs
 from scanning.jsonvalue import JsonObject
+from scanning.outbound import Url
 from scanning.probe.records import Remote
 from scanning.remote import request_headers, request_url, unfilled_placeholders
 from scanning.remote.headers import header_name, header_value
@@ -26,6 +30,24 @@ def remote_target(server: str, remote: JsonObject, inputs: Inputs) -> Remote:
     if missing := unfilled_placeholders(remote, secrets):
         raise ScanningError(f"Its URL needs a value. Add --secret {server}:{missing[0]}=VARIABLE.")
     return Remote(request_url(remote, secrets), request_headers(remote, secrets), remote["type"])
+
+
+def origin_of(url: str) -> str:
+    """Raises ScanningError."""
+    origin = Url.parse(url).origin
+    return f"{origin.scheme}://{origin.authority}"
+
+
+def check_recipient(server: str, recipient: str, inputs: Inputs, recipients: Claims) -> None:
+    """Secrets go only to the origin or package that they were given for. Raises ScanningError."""
+    if not inputs.secrets:
+        return
+    first = recipients.holder(quote(server, safe=""), quote(inputs.recipient or recipient, safe=""))
+    if recipient != (meant := inputs.recipient or unquote(first)):
+        raise ScanningError(
+            f"Its secrets were given for {meant}, and it is now {recipient}, so nothing was sent. "
+            f"If the user trusts that with them, they can add --send-to {server}={recipient} to the guard."
+        )
 
 
 def credential_advice(server: str, remote: JsonObject) -> str:

@@ -9,12 +9,13 @@ from dataclasses import dataclass, field
 from scanning.client import CatalogClient, CatalogError, Entry, RegistryUnavailableError
 from scanning.descriptor import Descriptor, Item
 from scanning.errors import ScanningError
+from scanning.guard.claims import Claims
 from scanning.guard.connection import Connection
 from scanning.guard.leaks import Redactor
 from scanning.guard.names import exposed_name
 from scanning.guard.refusals import Refusal
 from scanning.guard.settings import Inputs, Settings
-from scanning.guard.targets import credential_advice, remote_target
+from scanning.guard.targets import check_recipient, credential_advice, origin_of, remote_target
 from scanning.jsonvalue import Json, JsonObject
 from scanning.outbound.client import GuardedClient
 from scanning.probe.faults import Fault, Final, Rejected, SessionLost
@@ -37,6 +38,7 @@ class Surroundings:
     client: CatalogClient
     http: GuardedClient
     redactor: Redactor
+    recipients: Claims
     on_change: Callable[[], None]
 
 
@@ -170,7 +172,11 @@ class Upstream:
         settings = self._around.settings
         inputs = settings.inputs.get(self.entry.name, Inputs())
         if "remote" in self.entry.json:
-            return nullcontext(remote_target(self.entry.name, self.entry.json["remote"], inputs))
+            remote = remote_target(self.entry.name, self.entry.json["remote"], inputs)
+            check_recipient(self.entry.name, origin_of(remote.url), inputs, self._around.recipients)
+            return nullcontext(remote)
+        package = "{registryType}:{identifier}".format_map(self.entry.json["package"])
+        check_recipient(self.entry.name, package, inputs, self._around.recipients)
         from scanning.guard.packages import package_command  # slow to import, and many profiles have none
 
         return package_command(self.entry, inputs, self._around.client, settings)
@@ -206,6 +212,7 @@ class Upstream:
         self.settled.set()
 
     def _unavailable(self, detail: str) -> None:
+        detail = self._around.redactor.redact(detail)  # a secret may be part of a host's name
         problem = Refusal("server_unavailable", f"{self.entry.name} is not available. {detail}")
         if self.problem is None or self.problem.reason != problem.reason:
             logger.warning("%s", problem.reason)

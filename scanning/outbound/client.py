@@ -24,7 +24,8 @@ class GuardedClient:
     """Lives on one event loop.
 
     `ssl_context` replaces the policy's trust store. `backend` makes the TCP connection to each validated
-    address, or to the policy's proxy.
+    address, or to the policy's proxy. With `always_reuse`, a request that can't be repeated takes a
+    kept-alive connection too, and fails if that turns out to be dead.
     """
 
     def __init__(
@@ -34,7 +35,9 @@ class GuardedClient:
         ssl_context: ssl.SSLContext | None = None,
         backend: httpcore2.AsyncNetworkBackend | None = None,
         max_idle: int | None = None,
+        always_reuse: bool = False,
     ) -> None:
+        self._always_reuse = always_reuse
         self._dialer = Dialer(policy, ssl_context, backend)
         self._pool = IdlePool(default_max_idle() if max_idle is None else max_idle)
 
@@ -90,6 +93,13 @@ class GuardedClient:
         if reuse and (connection := self._pool.take(url.origin)):
             with suppress(httpcore2.ConnectionNotAvailable, *BROKEN_CONNECTION):
                 return connection, await _exchange(connection, request)
+        while self._always_reuse and not reuse and (connection := self._pool.take(url.origin)):
+            try:
+                return connection, await _exchange(connection, request)
+            except httpcore2.ConnectionNotAvailable:
+                continue  # the server had closed it, and nothing was sent
+            except BROKEN_CONNECTION:
+                raise TransferError("The connection broke before a reply. Check the server's log.") from None
         connection = AsyncHTTP11Connection(target.origin, await self._dialer.dial(url.origin))
         try:
             return connection, await _exchange(connection, request)

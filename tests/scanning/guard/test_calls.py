@@ -1,5 +1,7 @@
 """Each call's way through a real guard process."""
 
+import socket
+
 import pytest
 from mcp import MCPError
 
@@ -151,3 +153,28 @@ def test_each_server_gets_only_its_own_credentials(stack, registry, guard):
     for server, own in ((first, ["first"]), (second, ["second"]), (locked, [])):
         assert [word for word in ("first", "second", TOKEN) if word in repr(server.requests)] == own
     assert "servers-own" not in agent.stderr
+
+
+@pytest.mark.parametrize("era", ERAS)
+def test_ordinary_values_pass_unchanged_both_ways(stack, registry, guard, era):
+    server = stack.enter_context(EchoServer([tool("read") | {"inputSchema": {"type": "object"}}]))
+    registry.publish(server.approved())
+    values = {"id": 1234567890123456789, "big": 10**25 + 1, "none": None, "real": 0.1, "text": "a\0\u2028é"}
+    values["tools"] = [{"name": "hammer"}, "saw"]
+    server.script["tools/call"] = result({"content": [], "structuredContent": values})
+    with guard(era=era) as agent:
+        assert agent.call("docs__read", **values).structured_content == values
+    assert server.calls[0].params["arguments"] == values
+
+
+def test_a_call_works_after_the_server_has_closed_its_idle_connections(stack, registry, guard):
+    server = stack.enter_context(EchoServer([tool()], protocol_version=MODERN))
+    server.script["subscriptions/listen"] = rpc_error(-32601)
+    registry.publish(server.approved())
+    with guard() as agent:
+        wait_until(lambda: "subscriptions/listen" in server.methods, "the start")
+        for _ in range(2):
+            assert text_of(agent.call("docs__search", query="hi")) == "hi"
+            for each in list(server.open_sockets):
+                each.shutdown(socket.SHUT_RDWR)
+            wait_until(lambda: not server.open_sockets, "the connections to close")
