@@ -39,13 +39,19 @@ class Decided:
 
 
 def candidates(actor: Actor) -> Iterator[Version]:
-    """The submissions that this reviewer could approve together."""
+    """Submissions whose own text is clean. Findings about a package, or across servers, refuse one later."""
     if not actor.is_reviewer:
         return
-    versions = Version.objects.with_details().filter(state=State.SUBMITTED, reading__complete=True)
-    for version in versions.order_by("server__name", "pk").iterator():
-        if not actor.owns(version) and not _concerns(version):
-            yield version
+    clean = Version.objects.with_details().filter(
+        state=State.SUBMITTED,
+        reading__complete=True,
+        reading__blocks=0,
+        reading__warnings=0,
+        reading__echoes_secret=False,
+        reading__unstable_against=None,
+    )
+    versions = clean.defer("reading__context", "reading__findings").order_by("server__name", "pk")
+    yield from (version for version in versions.iterator() if not actor.owns(version))
 
 
 def approve_all(

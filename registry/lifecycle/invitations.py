@@ -6,7 +6,7 @@ from django.contrib.auth.tokens import default_token_generator
 from django.core import signing
 
 from registry import permissions
-from registry.lifecycle.accounts import has_admin
+from registry.lifecycle.accounts import has_admin, require_local
 from registry.lifecycle.transition import transition
 from registry.models import User
 from registry.notifications.links import absolute_url
@@ -32,6 +32,7 @@ def is_valid_setup_token(token: str) -> bool:
 def password_link(actor: Actor, user: User) -> str:
     """Lets a person choose a password. It works once, within three days."""
     permissions.require_admin(actor, "make password links")
+    require_local(user)
     with transition(actor) as step:
         step.record("password_link_made", user=user.username)
     return absolute_url(f"/welcome/{user.pk}/{default_token_generator.make_token(user)}")

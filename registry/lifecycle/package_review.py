@@ -52,7 +52,7 @@ def advisory_finding(advisory: JsonObject) -> JsonObject:
         advice = f"Its severity is {advisory['severity']}. {fix} Waive it if it can't be reached here."
     match = f"{advisory['id']} in {affected}: {advisory['summary']}".removesuffix(": ")
     return _finding(
-        rule, level, [advisory["id"], affected], f"The locked tree has an advisory. {advice}", match
+        rule, level, [advisory["id"], affected, level], f"The locked tree has an advisory. {advice}", match
     )
 
 

@@ -523,26 +523,6 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
-            name="LookupKey",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("key", models.CharField(db_index=True, max_length=128)),
-                (
-                    "version",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="lookup_keys",
-                        to="registry.version",
-                    ),
-                ),
-            ],
-        ),
-        migrations.CreateModel(
             name="MachineSighting",
             fields=[
                 (
@@ -919,6 +899,29 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+        ),
+        migrations.CreateModel(
+            name="LookupKey",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("key", models.CharField(max_length=128)),
+                (
+                    "version",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="lookup_keys",
+                        to="registry.version",
+                    ),
+                ),
+            ],
+            options={
+                "indexes": [models.Index(fields=["key", "version"], name="registry_lo_key_a0044a_idx")],
+            },
         ),
         migrations.AddIndex(
             model_name="notice",

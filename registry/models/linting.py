@@ -23,5 +23,8 @@ class LintPattern(models.Model):
 class LookupKey(models.Model):
     """Something that a served version offers, such as a tool's name, for findings across the catalog."""
 
-    key = models.CharField(max_length=128, db_index=True)
+    key = models.CharField(max_length=128)
     version = models.ForeignKey(Version, models.CASCADE, related_name="lookup_keys")
+
+    class Meta:
+        indexes = [models.Index(fields=["key", "version"])]

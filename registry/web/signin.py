@@ -13,7 +13,7 @@ from django.views.decorators.debug import sensitive_post_parameters
 from registry.lifecycle import accounts, invitations
 from registry.models import User
 from registry.permissions import Actor
-from registry.web.access import page
+from registry.web.access import page, person
 from registry.web.errors import error_page
 from registry.web.forms import Form, Secret, posted, render_form
 
@@ -93,8 +93,9 @@ def welcome(request: HttpRequest, user_id: int, token: str) -> HttpResponse:
         return _hiding_address(error_page(request, 404, detail))
     form = PasswordForm(posted(request))
     if form.accepts_password_of(user):
-        accounts.set_password(user, form.cleaned_data["password"])
-        return _enter(request, user)
+        with form.showing_refusals():
+            accounts.set_password(user, form.cleaned_data["password"])
+            return _enter(request, user)
     return _hiding_address(render_form(request, "web/welcome.html", form, invited=user))
 
 
@@ -104,6 +105,7 @@ def inactive(request: HttpRequest) -> HttpResponse:
 
 @page
 def no_password(request: HttpRequest, actor: Actor) -> HttpResponse:
+    accounts.require_local(person(actor))
     return error_page(request, 409, "You have no password to change. Ask an admin for a password link.")
 
 

@@ -17,23 +17,20 @@ from allauth.socialaccount.providers.openid_connect.views import OpenIDConnectOA
 from django.conf import settings
 from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import render
 from django.urls import reverse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET, require_POST
 from requests import RequestException, Session
 
-from registry import permissions
 from registry.errors import Refusal, Unavailable
 from registry.lifecycle import accounts
 from registry.models import User
-from registry.notifications.chat import GuardedTransport
 from registry.notifications.links import absolute_url
 from registry.permissions import Actor
 from registry.sso import Oidc, email_in
-from registry.web import people, signin
 from registry.web.access import page, person
-from registry.web.errors import error_page
+from scanning.outbound.adapter import GuardedTransport
 from scanning.text import visible
 
 logger = logging.getLogger(__name__)
@@ -185,27 +182,6 @@ def callback(request: HttpRequest) -> HttpResponse:
     except Refusal as refusal:
         return _refused(request, refusal.status, str(refusal))
     return response
-
-
-@require_POST
-@page
-def password_link(request: HttpRequest, actor: Actor, user_id: int) -> HttpResponse:
-    permissions.require_admin(actor, "make password links")
-    accounts.require_local(get_object_or_404(User, pk=user_id))
-    return people.password_link(request, user_id=user_id)
-
-
-@page
-def no_password(request: HttpRequest, actor: Actor) -> HttpResponse:
-    accounts.require_local(person(actor))
-    return signin.no_password(request)
-
-
-def welcome(request: HttpRequest, user_id: int, token: str) -> HttpResponse:
-    try:
-        return signin.welcome(request, user_id, token)
-    except Refusal as refusal:
-        return error_page(request, refusal.status, str(refusal))
 
 
 def _to_provider(request: HttpRequest, **state: object) -> HttpResponse:

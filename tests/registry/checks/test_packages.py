@@ -477,6 +477,8 @@ def test_an_advisory_that_is_raised_opens_a_review(world, osv, approved, waive):
     world.approve(approved, waivers={finding["id"]: "Minor."} if waive else {})
     rating["severity"] = "CRITICAL"
     assert world.check(approved).review_opened_at is not None
+    with pytest.raises(Invalid, match="needs a waiver"):
+        world.approve(approved)
 
 
 def test_a_release_that_an_unapproved_version_saw_first_is_still_told_once(world, index, approved):

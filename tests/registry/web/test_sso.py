@@ -149,7 +149,9 @@ def test_no_password_gets_round_it(world, sign_in, read_settings):
     sam = accounts.find_user("sam")
     assert "uses single sign-on" in client.get("/accounts/password/change/", follow=True).text
     assert client_of(world.admin).post(f"/people/{sam.pk}/link").status_code == 409
+    world.configure(oidc=None)
     link = invitations.password_link(COMMAND_LINE, sam)
+    world.configure(oidc=read_settings())
     chosen = Client().post(link, {"password": PASSWORD, "again": PASSWORD})
     assert (chosen.status_code, is_in(chosen)) == (409, False)
 
