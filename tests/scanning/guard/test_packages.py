@@ -87,3 +87,7 @@ def test_only_approved_bytes_run_and_without_a_sandbox_only_if_allowed(
             refused = agent.call(f"{name}__runs", query="a")
             assert refusal(refused) == "server_unavailable"
             assert cause in text_of(refused)
+        family = psutil.Process().children(recursive=True)
+        servers = [each for each in family if each.status() != "zombie" and "trusted" in str(each.cmdline())]
+        assert servers
+    wait_until(lambda: not any(each.is_running() for each in servers), "the package to end with the guard")
