@@ -178,7 +178,7 @@ def suggested_name(url: str) -> str:
 def _launched_package(command: str) -> JsonObject:
     """Its name and endpoint. Nothing is run."""
     try:
-        entry = launched("", command, [], {})
+        entry = launched("", command, [], {}, keep_paths=True)
     except ScanningError as error:
         raise Invalid.about("url", str(error)) from None
     if problem := documents.obstacle(entry):

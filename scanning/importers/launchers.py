@@ -25,8 +25,15 @@ _INTERPRETERS = {"tsx", "ts-node", "node", "bun", "python", "python3", "uv"}  # 
 _WRAPPER_PACKAGES = {"cross-env", "dotenv-cli"}
 
 
-def launched(name: str, command: str, arguments: Sequence[str], environment: Mapping[str, str]) -> Entry:
-    """Raises UnusableError."""
+def launched(
+    name: str,
+    command: str,
+    arguments: Sequence[str],
+    environment: Mapping[str, str],
+    *,
+    keep_paths: bool = False,
+) -> Entry:
+    """Raises UnusableError. A path becomes a placeholder, unless it was typed to be part of the pin."""
     variables = dict(environment)
     words = shell.command_words(command, arguments, variables)
     caveat = ""
@@ -48,7 +55,7 @@ def launched(name: str, command: str, arguments: Sequence[str], environment: Map
         elif remote := _bridged(tool, rest, variables):
             return Entry(name, remote=remote)
         elif package and tool not in _INTERPRETERS:
-            return Entry(name, package=_described(package, variables), caveat=caveat)
+            return Entry(name, package=_described(package, variables, keep_paths), caveat=caveat)
         else:
             return Entry(name, command=public_program(with_defaults(words[0])))
     raise UnusableError("Its command doesn't end in a program to run.")
@@ -82,7 +89,7 @@ def public_program(executable: str) -> str:
     return MASK if is_bare and looks_like_secret(executable) else public_name(executable)
 
 
-def _described(package: Package, environment: Mapping[str, str]) -> JsonObject:
+def _described(package: Package, environment: Mapping[str, str], keep_paths: bool = False) -> JsonObject:
     if package.registry == "oci":  # a container gets only the variables that are passed to it
         environment = {name: text or environment.get(name, "") for name, text in package.environment.items()}
     described = {
@@ -91,7 +98,7 @@ def _described(package: Package, environment: Mapping[str, str]) -> JsonObject:
         "identifier": package.name,
         "transport": {"type": "stdio"},
         "runtimeArguments": _choice_of_program(package),
-        "packageArguments": public_arguments(package.arguments),
+        "packageArguments": public_arguments(package.arguments, keep_paths=keep_paths),
         "environmentVariables": public_environment(environment),
     }
     return with_version({key: value for key, value in described.items() if value}, package.version or "")

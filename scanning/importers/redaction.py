@@ -107,7 +107,7 @@ def public_environment(environment: Mapping[str, str]) -> list[JsonObject]:
     ]
 
 
-def public_arguments(words: Sequence[str]) -> list[JsonObject]:
+def public_arguments(words: Sequence[str], *, keep_paths: bool = False) -> list[JsonObject]:
     """One positional argument a word, so that the command line stays as it was written."""
     if len(words) > MAX_INPUTS:
         raise UnusableError(f"It has more than the limit of {MAX_INPUTS} arguments.")
@@ -123,9 +123,11 @@ def public_arguments(words: Sequence[str]) -> list[JsonObject]:
             and value.strip("=")
             and not is_secret_name(before)
         ):
-            arguments.append(_argument(f"{flag}=", flag, value, index))
+            arguments.append(_argument(f"{flag}=", flag, value, index, keep_paths))
         else:
-            arguments.append(_argument("", before if _FLAG.fullmatch(before) else "", word, index))
+            arguments.append(
+                _argument("", before if _FLAG.fullmatch(before) else "", word, index, keep_paths)
+            )
     return arguments
 
 
@@ -144,12 +146,13 @@ def may_be_secret(name: str, value: str) -> bool:
     )
 
 
-def _argument(prefix: str, flag: str, value: str, index: int) -> JsonObject:
+def _argument(prefix: str, flag: str, value: str, index: int, keep_paths: bool) -> JsonObject:
     is_announced = is_secret_name(flag) or (
         is_doubtful_option(flag) and not _SWITCH.fullmatch(value) and not _SMALL_OR_PORT.fullmatch(value)
     )
     is_path = bool(_LOCAL_PATH.match(value))
-    if not (is_announced or is_path) and _is_setting(value) and not may_be_secret(flag, value):
+    is_kept = keep_paths if is_path else _is_setting(value)
+    if is_kept and not is_announced and not may_be_secret(flag, value):
         return {"type": "positional", "value": prefix + value}
     # A path is one developer's own, and would keep the same server on two machines from merging.
     name = f"{flag.lstrip('-') or ('path' if is_path else 'argument')}-{index}"

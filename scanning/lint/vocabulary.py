@@ -165,7 +165,7 @@ def _word_tokens(word: str, quoted: bool) -> list[Token]:
     if known is None and ("-" in word or _IDENTIFIER.search(word)):
         return _identifier_tokens(word, quoted)
     if known is None and "'" in word:
-        return [found for part in word.split("'") for found in _word_tokens(part, False)]
+        return [found for part in word.split("'") if part for found in _word_tokens(part, False)]
     if quoted and not (known and known.code == FILLER):
         return [token(LITERAL, key_of(word), marked=True)]
     return [known or _unlisted(lower)]

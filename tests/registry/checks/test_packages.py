@@ -291,10 +291,10 @@ def test_a_command_is_submitted_granted_and_followed_by_its_next_release_in_the_
     index.publish("pypi", "mailer", "1.0.0")
     client.force_login(world.owner.user)
     path = client.post(
-        "/submit", {"url": "API_TOKEN=hunter2-hunter2 uvx mailer --quiet", "team": "payments"}
+        "/submit", {"url": "API_TOKEN=hunter2-hunter2 uvx mailer --quiet /srv/mail", "team": "payments"}
     )["Location"]
     version = world.check(world.owner.user.submissions.get())
-    assert b"uvx mailer==1.0.0 --quiet" in client.get(path).content
+    assert b"uvx mailer==1.0.0 --quiet /srv/mail" in client.get(path).content
     assert b"hunter2" not in client.get(path).content
 
     client.force_login(world.reviewer.user)
