@@ -1,6 +1,7 @@
 """Celery's worker and scheduler, as threads of this process."""
 
 import os
+import threading
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -9,6 +10,8 @@ from django.conf import settings
 from registry.cli import BadInput
 from registry.cli.startup import one_line
 from registry.cli.supervision import Supervisor
+
+_loading = threading.Lock()  # kombu's modules import each other, which fails if two threads begin at once
 
 # Celery lets these override its configuration, and they belong to some other application.
 for _name in [name for name in os.environ if name.startswith("CELERY_")]:
@@ -38,25 +41,32 @@ def check_broker() -> None:
 
 def start_worker(supervisor: Supervisor, heartbeat: Path | None = None) -> None:
     def work() -> None:
-        from celery import signals
+        with _loading:
+            from celery import signals
 
-        from registry import tasks
-        from registry.checks.oauth import Authorizer
+            from registry import tasks
+            from registry.checks.oauth import Authorizer
+
+            worker = tasks.app.WorkController(
+                without_gossip=True, without_mingle=True, without_heartbeat=True
+            )
 
         if heartbeat:
             signals.task_success.connect(lambda **_: heartbeat.touch(), weak=False)
         supervisor.before_exit(tasks.stop_working, is_critical=Authorizer.is_renewing)
-        tasks.start_working()
-        tasks.app.WorkController(without_gossip=True, without_mingle=True, without_heartbeat=True).start()
+        with _loading:
+            tasks.start_working()
+        worker.start()
 
     supervisor.start("worker", work)
 
 
 def start_scheduler(supervisor: Supervisor, heartbeat: Path | None = None) -> None:
     def schedule() -> None:
-        from celery import beat, signals
+        with _loading:
+            from celery import beat, signals
 
-        from registry.tasks import app
+            from registry.tasks import app
 
         if heartbeat:
             signals.after_task_publish.connect(lambda **_: heartbeat.touch(), weak=False)
