@@ -1,5 +1,6 @@
 """The life of a long-running command: its parts run together, and the first to end stops them all."""
 
+import _thread
 import logging
 import os
 import resource
@@ -19,20 +20,28 @@ _OPEN_FILES = (65_536, 10_240)  # macOS may refuse more than the second
 class Supervisor:
     def __init__(self) -> None:
         self.failed = False
+        self._signalled = False
         self._stopping = threading.Event()
         self._interrupts: list[Callable[[], object]] = []
         self._finishers: list[tuple[Callable[[], object], Callable[[], bool]]] = []
         # Under nohup, a hangup stays ignored.
-        self._on_hangup = signal.SIG_IGN if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else self.stop
+        self._on_hangup = (
+            signal.SIG_IGN if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else self._on_signal
+        )
 
     @property
     def is_stopping(self) -> bool:
-        return self._stopping.is_set()
+        return self._signalled or self._stopping.is_set()
 
     def take_signals(self) -> None:
-        signal.signal(signal.SIGINT, self.stop)
-        signal.signal(signal.SIGTERM, self.stop)
+        signal.signal(signal.SIGINT, self._on_signal)
+        signal.signal(signal.SIGTERM, self._on_signal)
         signal.signal(signal.SIGHUP, self._on_hangup)
+
+    def _on_signal(self, *_: object) -> None:
+        """Takes no lock: it may have interrupted the holder, or an earlier call of itself."""
+        self._signalled = True
+        _thread.start_new_thread(self.stop, ())
 
     def start(self, name: str, part: Callable[[], object]) -> None:
         """Runs a part that should never end, on a thread."""
@@ -54,7 +63,6 @@ class Supervisor:
             self.stop()
 
     def on_stop(self, interrupt: Callable[[], object]) -> None:
-        """`interrupt` may be called from a signal handler, so it must not block."""
         self._interrupts.append(interrupt)
         if self.is_stopping:
             interrupt()
@@ -63,7 +71,7 @@ class Supervisor:
         """`is_critical` says when cutting it short would lose something. It must end by itself."""
         self._finishers.append((finish, is_critical))
 
-    def stop(self, *_: object) -> None:
+    def stop(self) -> None:
         self._stopping.set()
         for interrupt in self._interrupts:
             interrupt()
