@@ -36,6 +36,7 @@ class Terms:
     accept: Collection[str] | None = None  # hashes of reported items; None keeps those accepted before
     grants: JsonObject | None = None  # a package's {folders: [{path, write}], network}; None keeps the last
     decisions_seen: int | None = None  # Version.decisions when the review began, if the caller knows it
+    texts_seen: str | None = None  # likewise, review.texts_mark
 
 
 def approve(actor: Actor, version: Version, terms: Terms) -> Approval:
@@ -117,6 +118,8 @@ def _reviewed_reading(step: Transition, version: Version, terms: Terms) -> Readi
         raise Conflict(
             f"Someone else has decided on this version meanwhile, and it is {version.state}. Look again."
         )
+    if terms.texts_seen not in (None, review.texts_mark(version)):
+        raise Conflict("Other text was read or reported for this version meanwhile. Look again.")
     is_hearsay = version.is_uploaded and version.kind == EndpointKind.REMOTE
     if is_hearsay and (version.confirmed_at or version.submitted_at) < step.now - UPLOAD_LIFETIME:
         raise Conflict(

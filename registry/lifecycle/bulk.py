@@ -4,10 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from django.db import transaction
+from django.db.models import Q, QuerySet
 
 from registry import permissions
 from registry.errors import Conflict, Forbidden, Invalid, Refusal
-from registry.lifecycle import approval, review
+from registry.lifecycle import approval, comments, review
+from registry.lifecycle.policy import ToolTerms, tool_names
 from registry.models import Ledger, RiskTier, State, Version
 from registry.permissions import Actor
 
@@ -19,7 +21,7 @@ SHARED_ANSWERS = {
     "integrity": "As the registry recorded it for this version. Its source was not looked into separately.",
     "content": "Approved with others in one step. Lint found no block and no warning in this digest.",
     "pinning": "The approval records this version and the descriptor's digest.",
-    "privilege": "It gets the credentials that its entry declares. Its tools take the suggested labels.",
+    "privilege": "It gets its declared credentials. Its tools take the suggested access and labels.",
     "removal": "A change or the kill switch takes it out of the catalog at once.",
 }
 
@@ -42,13 +44,17 @@ def candidates(actor: Actor) -> Iterator[Version]:
     """Submissions whose own text is clean. Findings about a package, or across servers, refuse one later."""
     if not actor.is_reviewer:
         return
-    clean = Version.objects.with_details().filter(
-        state=State.SUBMITTED,
-        reading__complete=True,
-        reading__blocks=0,
-        reading__warnings=0,
-        reading__echoes_secret=False,
-        reading__unstable_against=None,
+    clean = (
+        Version.objects.with_details()
+        .exclude(pk__in=_with_owners())
+        .filter(
+            state=State.SUBMITTED,
+            reading__complete=True,
+            reading__blocks=0,
+            reading__warnings=0,
+            reading__echoes_secret=False,
+            reading__unstable_against=None,
+        )
     )
     versions = clean.defer("reading__context", "reading__findings").order_by("server__name", "pk")
     yield from (version for version in versions.iterator() if not actor.owns(version))
@@ -76,7 +82,8 @@ def approve_all(
             with transaction.atomic():
                 Ledger.lock()  # so that no finding arrives between the look and the approval
                 version = _eligible(actor, choice)
-                made = approval.approve(actor, version, approval.Terms(choice.digest, risk_tier, vetting))
+                terms = approval.Terms(choice.digest, risk_tier, vetting, tools=_prefilled_tools(version))
+                made = approval.approve(actor, version, terms)
         except Refusal as refusal:
             decided.refused.append((choice, str(refusal)))
         else:
@@ -91,11 +98,26 @@ def _eligible(actor: Actor, choice: Choice) -> Version:
         raise Forbidden("Nobody approves their own. Ask another reviewer.")
     if version.state != State.SUBMITTED:
         raise Conflict(f"It is {version.state}, and only new submissions are approved together.")
+    if _with_owners().filter(pk=version.pk).exists():
+        raise Conflict("A reviewer asked for changes, so it needs a review of its own.")
     if concerns := _concerns(version):  # one can arise from a server approved a moment ago
         raise Conflict(
             f"It has a block or a warning ({', '.join(concerns)}), so it needs a review of its own."
         )
     return version
+
+
+def _with_owners() -> QuerySet[Version]:
+    return comments.with_requests(Version.objects.filter(state=State.SUBMITTED)).filter(
+        Q(is_with_owners=True)
+    )
+
+
+def _prefilled_tools(version: Version) -> dict[str, ToolTerms]:
+    """What a review of its own would approve if the reviewer touched nothing."""
+    standing = review.standing_policies(version)
+    names = tool_names([version.reading.descriptor.parsed] if version.reading else [])
+    return {name: {"access": standing[name].access, "labels": standing[name].labels} for name in names}
 
 
 def _concerns(version: Version) -> list[str]:

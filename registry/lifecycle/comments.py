@@ -1,5 +1,8 @@
 """The discussion of a version between its owners and the reviewers. It changes no state."""
 
+from django.db.models import Exists, OuterRef, QuerySet, Subquery
+from django.db.models.functions import Coalesce
+
 from registry.errors import Forbidden, Invalid
 from registry.lifecycle.review import MAX_TEXT_LENGTH
 from registry.lifecycle.transition import transition
@@ -11,6 +14,19 @@ from registry.permissions import Actor, require_reviewer
 def takes_part(actor: Actor, version: Version) -> bool:
     """Whether they may read and write its comments."""
     return actor.is_reviewer or actor.owns(version)
+
+
+def with_requests(versions: QuerySet[Version]) -> QuerySet[Version]:
+    """Adds `is_with_owners`: changes were asked for, with no comment and no new text since."""
+    latest = Comment.objects.filter(version=OuterRef("version")).order_by("-pk").values("pk")[:1]
+    unanswered = Comment.objects.filter(
+        version=OuterRef("pk"),
+        pk=Subquery(latest),
+        asks_changes=True,
+        created_at__gte=Coalesce(OuterRef("reading__last_seen_at"), OuterRef("submitted_at")),
+    )
+    annotated: QuerySet[Version] = versions.annotate(is_with_owners=Exists(unanswered))
+    return annotated
 
 
 def add_comment(actor: Actor, version: Version, text: str, *, asks_changes: bool = False) -> Comment:

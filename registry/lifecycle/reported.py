@@ -46,6 +46,8 @@ def chosen_items(version: Version, hashes: Collection[str] | None) -> list[Repor
     if unknown := set(hashes) - {item.hash for item in offered}:
         raise Invalid.about("accept", f"No reported item has the hash {min(unknown)[:80]!r}.")
     chosen = [item for item in offered if item.hash in hashes]
+    if len(chosen) > len(set(hashes)):  # a hash doesn't cover the kind
+        raise Invalid.about("accept", "One text was reported as two kinds of item, so it can't be accepted.")
     if sum(item.kind == "instructions" for item in chosen) > 1:
         raise Invalid.about("accept", "Only one other text of the instructions can be accepted.")
     return chosen

@@ -103,6 +103,12 @@ def unapproved_readings(version: Version) -> QuerySet[Reading]:
     )
 
 
+def texts_mark(version: Version) -> str:
+    """Changes when other text is read or reported, even if the server then changes back."""
+    since = version.reading.last_seen_at.timestamp() if version.reading else 0
+    return f"{unapproved_readings(version).count()}.{since}"
+
+
 def waiting_approval(version: Version) -> Approval | None:
     """An approval of the latest reading that still needs a second person."""
     if version.reading is None:

@@ -8,6 +8,7 @@ from django.shortcuts import render
 from django.utils import timezone
 
 from registry.catalog import consumers
+from registry.lifecycle.comments import with_requests
 from registry.models import Delivery, Profile, State
 from registry.models.servers import POLLED_STATES
 from registry.permissions import Actor
@@ -16,7 +17,7 @@ from registry.web.chat import failing_receivers
 from registry.web.display.chart import chart
 from registry.web.health import sight
 from registry.web.listing import ATTENTION, listed_versions
-from registry.web.queue import waiting_versions, with_requests
+from registry.web.queue import waiting_versions
 
 _ROWS = 8
 _PAGE_SIZE = 50

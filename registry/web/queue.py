@@ -2,31 +2,19 @@
 
 from django.contrib import messages
 from django.core.paginator import Paginator
-from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, Subquery, When
+from django.db.models import Case, F, Q, QuerySet, When
 from django.db.models.functions import Coalesce
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
 from registry import permissions
-from registry.models import Comment, RiskTier, State, Version
+from registry.lifecycle.comments import with_requests
+from registry.models import RiskTier, State, Version
 from registry.permissions import Actor
 from registry.web.access import number, page
 from registry.web.listing import ATTENTION, listed_versions
 
 _PAGE_SIZE = 50
-
-
-def with_requests(versions: QuerySet[Version]) -> QuerySet[Version]:
-    """Adds `is_with_owners`: changes were asked for, with no comment and no new text since."""
-    latest = Comment.objects.filter(version=OuterRef("version")).order_by("-pk").values("pk")[:1]
-    unanswered = Comment.objects.filter(
-        version=OuterRef("pk"),
-        pk=Subquery(latest),
-        asks_changes=True,
-        created_at__gte=Coalesce(OuterRef("reading__last_seen_at"), OuterRef("submitted_at")),
-    )
-    annotated: QuerySet[Version] = versions.annotate(is_with_owners=Exists(unanswered))
-    return annotated
 
 
 def waiting_versions() -> QuerySet[Version]:

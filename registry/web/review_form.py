@@ -54,6 +54,7 @@ def terms(version: Version, data: QueryDict) -> Terms:
         accept=accept,
         grants=typed_grants(data),
         decisions_seen=number(data.get("decisions_seen")),
+        texts_seen=data.get("texts_seen"),
     )
 
 
@@ -95,11 +96,14 @@ class ReviewForm:
         if self.waiting:
             values |= self.waiting.tools.get(name, {})
         offered = _summary(values)
-        # An untouched tool follows what another reviewer has decided meanwhile.
+        # Untouched access, or untouched labels, follow what someone else has decided meanwhile.
         if f"access.{key}" in self._data:
             chosen = _chosen(self._data, key)
-            if _summary(chosen) != self._data.get(f"offered.{key}"):
-                values = chosen
+            access, *labels = self._data.get(f"offered.{key}", "").split(" ")
+            if chosen["access"] != access:
+                values["access"] = chosen["access"]
+            if set(chosen["labels"]) != set(labels):
+                values["labels"] = chosen["labels"]
         is_on = policy.pk is not None and policy.access != Access.DENY
         is_suggested = policy.pk is None and _summary(values) == _summary(standing) != Access.ALLOW
         return ToolControls(key, values["access"], values["labels"], offered, is_on, is_suggested)

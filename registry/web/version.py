@@ -157,9 +157,11 @@ def _status(request: HttpRequest, version: Version, stamp: str) -> HttpResponse:
 def _status_context(version: Version) -> dict[str, object]:
     watch, waiting = version.watch, review.waiting_approval(version)
     parts = (version.reading_id or _UNREAD, version.decisions, version.state, waiting.pk if waiting else 0)
+    texts_mark = review.texts_mark(version)
     return {
         "version": version,
-        "stamp": "-".join(map(str, parts)),
+        "stamp": "-".join(map(str, (*parts, texts_mark))),
+        "texts_mark": texts_mark,
         "is_checking": watch.due_at is not None and watch.due_at <= timezone.now(),
         "is_failing": watch.outcome not in ("", *ANSWERED_OUTCOMES),
     }
