@@ -9,7 +9,8 @@ from django.utils import timezone
 
 from registry.models.fields import EscapedJSONField
 from registry.models.servers import Version
-from scanning.descriptor import RECIPE, Descriptor
+from scanning.descriptor import KINDS, RECIPE, Descriptor
+from scanning.jsonvalue import JsonObject
 
 
 class Source(models.TextChoices):
@@ -31,16 +32,31 @@ class Outcome(models.TextChoices):
 ANSWERED_OUTCOMES = (Outcome.LISTED, Outcome.MATCHED, Outcome.DRIFTED)
 
 
+def search_text(document: JsonObject) -> str:
+    """A descriptor's instructions, names and descriptions, case-folded, as both databases can store them."""
+    items = [item for kind in KINDS for item in document.get(kind) or () if isinstance(item, dict)]
+    parts = [
+        document.get("instructions"),
+        *(item.get(key) for item in items for key in ("name", "title", "description")),
+    ]
+    return "\n".join(part for part in parts if isinstance(part, str)).casefold().replace("\0", " ")
+
+
 class StoredDescriptor(models.Model):
     digest = models.CharField(max_length=71, primary_key=True)
     recipe = models.PositiveSmallIntegerField(default=RECIPE)
     body = models.BinaryField()  # JSON
     tool_count = models.PositiveIntegerField()
+    search_text = models.TextField(default="")
     created_at = models.DateTimeField(default=timezone.now)
 
     @classmethod
     def keep(cls, descriptor: Descriptor) -> Self:
-        defaults = {"body": descriptor.to_bytes, "tool_count": len(descriptor.tools)}
+        defaults = {
+            "body": descriptor.to_bytes,
+            "tool_count": len(descriptor.tools),
+            "search_text": lambda: search_text(descriptor.to_json()),
+        }
         return cls.objects.get_or_create(digest=descriptor.digest, defaults=defaults)[0]
 
     @cached_property

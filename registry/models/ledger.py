@@ -36,6 +36,8 @@ class Ledger(Singleton):
     )  # "count hash" when that serial was taken
     event_count = models.BigIntegerField(default=0)
     event_head = models.CharField(max_length=71, blank=True)
+    restored_at = models.DateTimeField(null=True)  # while set, no catalog is served
+    feed_from = models.BigIntegerField(default=0)  # a restore lost the history before this serial
 
     @classmethod
     def lock(cls) -> Self:

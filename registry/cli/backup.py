@@ -1,0 +1,6 @@
+"""`backup` and `restore`."""
+
+import click
+
+backup_command = click.Command("backup")
+restore_command = click.Command("restore")

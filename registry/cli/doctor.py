@@ -1,0 +1,5 @@
+"""`doctor`: tests what the registry depends on."""
+
+import click
+
+doctor_command = click.Command("doctor")
