@@ -9,8 +9,12 @@ from django.db import connection
 from registry.models import Ledger, Token
 
 # Plain SQL, because building this query in the ORM costs more than the rest of a catalog request.
-_QUERY = """
-    SELECT ledger.serial, ledger.issued_at, ledger.issued_audit_head,
+_HEAD = """
+    ledger.serial, ledger.issued_at, ledger.issued_audit_head,
+    ledger.feed_from, ledger.restored_at IS NOT NULL
+"""
+_QUERY = f"""
+    SELECT {_HEAD},
            token.id, token.user_id, token.profile_id, token.is_link, token.pulled_serial, token.pulled_at
     FROM registry_token token
     CROSS JOIN registry_ledger ledger
@@ -23,6 +27,8 @@ class Head(NamedTuple):
     serial: int
     issued_at: datetime
     audit_head: str
+    feed_from: int
+    is_held: bool  # a restore waits for an admin
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,8 +53,8 @@ def authenticate(secret: str) -> Caller | None:
         row = cursor.fetchone()
     if row is None:
         return None
-    serial, issued_at, audit_head, token_id, user_id, profile_id, is_link, pulled_serial, pulled_at = row
-    head = Head(serial, _aware(issued_at), audit_head)
+    *ledger, token_id, user_id, profile_id, is_link, pulled_serial, pulled_at = row
+    head = _head(*ledger)
     return Caller(
         head, token_id, user_id, profile_id, bool(is_link), pulled_serial, pulled_at and _aware(pulled_at)
     )
@@ -57,12 +63,16 @@ def authenticate(secret: str) -> Caller | None:
 def without_token() -> Caller:
     """For a command, a signed-in page, or a public read."""
     with connection.cursor() as cursor:
-        cursor.execute("SELECT serial, issued_at, issued_audit_head FROM registry_ledger")
+        cursor.execute(f"SELECT {_HEAD} FROM registry_ledger ledger")
         row = cursor.fetchone()
     if row is None:
         Ledger.get()
         return without_token()
-    return Caller(Head(row[0], _aware(row[1]), row[2]))
+    return Caller(_head(*row))
+
+
+def _head(serial: int, issued_at: datetime, audit_head: str, feed_from: int, is_held: int) -> Head:
+    return Head(serial, _aware(issued_at), audit_head, feed_from, bool(is_held))
 
 
 def _aware(moment: datetime) -> datetime:

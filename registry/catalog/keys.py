@@ -13,7 +13,7 @@ from registry.models import Ledger, SigningKey
 from scanning import signing
 from scanning.jsonvalue import JsonObject
 
-_PURPOSE = "catalog signing key"
+PURPOSE = "catalog signing key"
 _ALWAYS = datetime(2000, 1, 1, tzinfo=UTC)
 
 
@@ -30,7 +30,7 @@ def key_at(moment: datetime) -> SigningKey:
 def create_key(signs_from: datetime, endorser: Ed25519PrivateKey | None = None) -> SigningKey:
     private = Ed25519PrivateKey.generate()
     public = signing.public_jwk(private)
-    key_id, ciphertext = encryption.encrypt(private.private_bytes_raw(), _PURPOSE)
+    key_id, ciphertext = encryption.encrypt(private.private_bytes_raw(), PURPOSE)
     endorsement = signing.endorse(public, endorser) if endorser else ""
     return SigningKey.objects.create(
         public=public, key_id=key_id, ciphertext=ciphertext, endorsement=endorsement, signs_from=signs_from
@@ -40,7 +40,7 @@ def create_key(signs_from: datetime, endorser: Ed25519PrivateKey | None = None) 
 def private_key(key: SigningKey) -> Ed25519PrivateKey:
     try:
         return Ed25519PrivateKey.from_private_bytes(
-            encryption.decrypt(key.key_id, bytes(key.ciphertext), _PURPOSE)
+            encryption.decrypt(key.key_id, bytes(key.ciphertext), PURPOSE)
         )
     except encryption.UnreadableSecretError as error:
         raise Unavailable(

@@ -11,7 +11,7 @@ from registry.catalog import keys
 from registry.catalog.access import Caller, Head
 from registry.catalog.consumers import note_pull
 from registry.catalog.publishing import LIFETIME
-from registry.errors import Forbidden, Gone
+from registry.errors import Forbidden, Gone, Unavailable
 from registry.models import Change, Profile
 from registry.models.ledger import timestamp
 from scanning import signing
@@ -61,6 +61,8 @@ class Snapshot:
             raise Gone(
                 f"The registry is at serial {self.head.serial}, before {since}. Pull the catalog again."
             )
+        if 0 < since < self.head.feed_from:
+            raise Gone(f"The registry was restored after serial {since}. Pull the catalog again.")
         if self.profile and 0 < since <= self.profile.created_after_serial:
             raise Gone(f"Profile {self.profile} is newer than serial {since}. Pull the catalog again.")
         changed = Change.objects.current_at(self.head.serial, self.profile_id).filter(serial__gt=since)
@@ -93,6 +95,11 @@ _latest: dict[int | None, Snapshot] = {}  # by profile id
 
 def snapshot_for(caller: Caller, profile_name: str | None = None, *, is_pull: bool = True) -> Snapshot:
     """What this caller may see now. A token that is bound to a profile sees nothing else."""
+    if caller.head.is_held:
+        raise Unavailable(
+            "The registry was restored from a backup, and serves no catalog until an admin confirms: "
+            "on its Restore page, or with `pinledger restore --confirm`."
+        )
     profile_id = caller.profile_id
     if profile_name is not None and profile_id is None:
         known = (each for each in list(_latest.values()) if each.head == caller.head and each.profile)

@@ -154,7 +154,8 @@ class CatalogClient:
         if not keys:
             raise UntrustedError(
                 "The registry's key is not the pinned one, and no rotation leads to it. "
-                "If it was set up anew, give the thumbprint from its Gateways page (the guard's --key)"
+                "If it was set up anew, or restored from before a rotation, "
+                "give the thumbprint from its Gateways page (the guard's --key)"
                 f"{f', or delete {self.folder}' if self.folder and not self._is_key_given else ''}."
             )
         pulled = self._verified(_text(reply), keys)
@@ -163,7 +164,8 @@ class CatalogClient:
                 pulled.check_succeeds(self._held)
             except UntrustedError as error:
                 saved = f"delete {self.folder} and " if self.folder else ""
-                raise UntrustedError(f"{error} If the registry was restored, {saved}start again.") from None
+                advice = f"If its data was put back without `pinledger restore`, {saved}start again."
+                raise UntrustedError(f"{error} {advice}") from None
         pulled.check_fresh(self._clock())
         if not self._pins or (self._is_key_given and not self._held):
             self._pins = self._pins or list(keys)
