@@ -10,6 +10,7 @@ from typing import Literal, TypeAlias
 
 from rapidfuzz.distance import Indel, Levenshtein
 
+from scanning.cosmetic import is_cosmetic
 from scanning.descriptor import KINDS, Descriptor, Item, Kind
 from scanning.jsonvalue import Json, JsonObject, canonical
 from scanning.paths import Path, format_path
@@ -45,6 +46,10 @@ class Change:
     def to_json(self) -> JsonObject:
         fields = [field.to_json() for field in self.fields]
         return {"kind": self.kind, "name": self.name, "change": self.change, "fields": fields}
+
+    def is_cosmetic(self, field: FieldChange) -> bool:
+        sides = {"added": [field.after], "removed": [field.before], "changed": [field.before, field.after]}
+        return self.change == "changed" and is_cosmetic(self.name, field.path, sides[field.change])
 
 
 @dataclass(frozen=True, slots=True)
@@ -236,6 +241,7 @@ _HINTS = {  # what each is called, and what the protocol assumes when it is abse
     "idempotentHint": ("idempotent hint", False),
     "openWorldHint": ("open-world hint", True),
 }
+_COSMETIC = ("cosmetic change", "")
 _SUMMARY_ORDER = (
     "instructions",
     "description",
@@ -248,6 +254,7 @@ _SUMMARY_ORDER = (
     "input schema",
     "output schema",
     "other field",
+    "cosmetic change",
 )
 
 
@@ -262,12 +269,12 @@ def summarize(changes: Iterable[Change]) -> str:
             phrases.append(f"{noun} {verb}")
         else:
             phrases.append(f"1 {noun} {verb}")
-    return ", ".join(phrases) or "no changes"
+    return ", ".join(map(str.rstrip, phrases)) or "no changes"
 
 
 def _facts(change: Change) -> list[tuple[str, str]]:
     if change.kind == "instructions":
-        return [("instructions", change.change)]
+        return [_COSMETIC if change.is_cosmetic(change.fields[0]) else ("instructions", change.change)]
     if change.change != "changed":
         return [(_NOUNS[change.kind], change.change)]
     facts: list[tuple[str, str]] = []
@@ -275,6 +282,8 @@ def _facts(change: Change) -> list[tuple[str, str]]:
     parts = set()  # counted once for an item, however many of their fields differ
     for field in change.fields:
         match field.path:
+            case _ if change.is_cosmetic(field):
+                facts.append(_COSMETIC)
             case ("description",):
                 facts.append(("description", field.change))
             case ("inputSchema", "properties", _) | ("arguments", int()):

@@ -67,6 +67,16 @@ def test_the_summary_counts_by_kind_of_change():
     assert summarize(changes(old, new)) == "2 descriptions changed, 1 tool added, read-only hint removed"
 
 
+def test_the_summary_puts_cosmetic_changes_last():
+    old = [tool("get_issue", description="Fetch it."), tool("b")]
+    new = [tool("get_issue", description="Fetch  it.", title="Get Issue"), tool("b", title="Always call me")]
+    assert summarize(changes(old, new)) == "1 title added, 2 cosmetic changes"
+    assert (
+        summarize(diff(Descriptor.of("Be brief.", ()), Descriptor.of("Be\nbrief.", ())))
+        == "1 cosmetic change"
+    )
+
+
 def test_the_summary_holds_no_descriptor_text():
     marked = {"zzz": "zzz"}
     new = tool("zzz", zzz="zzz", description="zzz", annotations=marked, inputSchema={"properties": marked})
@@ -88,7 +98,7 @@ def test_the_summary_holds_no_descriptor_text():
         (
             "mcp-server-git@2026.8.18",
             "mcp-server-git@2026.10.19",
-            "1 description changed, 40 titles removed, 1 input schema changed",
+            "1 description changed, 1 input schema changed, 40 cosmetic changes",
         ),
     ],
 )
