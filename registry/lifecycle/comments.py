@@ -6,7 +6,7 @@ from django.db.models.functions import Coalesce
 from registry.errors import Forbidden, Invalid
 from registry.lifecycle.review import MAX_TEXT_LENGTH
 from registry.lifecycle.transition import transition
-from registry.models import Comment, Version
+from registry.models import Comment, User, Version
 from registry.notifications.notices import notify
 from registry.permissions import Actor, require_reviewer
 
@@ -14,6 +14,14 @@ from registry.permissions import Actor, require_reviewer
 def takes_part(actor: Actor, version: Version) -> bool:
     """Whether they may read and write its comments."""
     return actor.is_reviewer or actor.owns(version)
+
+
+def require_part(actor: Actor, version: Version) -> User:
+    if actor.user is None or not takes_part(actor, version):
+        raise Forbidden(
+            f"Only team {version.server.team}, reviewers and admins can read or write its comments."
+        )
+    return actor.user
 
 
 def with_requests(versions: QuerySet[Version]) -> QuerySet[Version]:
@@ -31,8 +39,7 @@ def with_requests(versions: QuerySet[Version]) -> QuerySet[Version]:
 
 def add_comment(actor: Actor, version: Version, text: str, *, asks_changes: bool = False) -> Comment:
     """Sending the latest comment again, as a reloaded page does, adds nothing."""
-    if actor.user is None or not takes_part(actor, version):
-        raise Forbidden(f"Only team {version.server.team}, reviewers and admins can comment on this server.")
+    author = require_part(actor, version)
     if asks_changes:
         require_reviewer(actor, "ask for changes")
     text = text.strip()
@@ -40,10 +47,10 @@ def add_comment(actor: Actor, version: Version, text: str, *, asks_changes: bool
         raise Invalid.about("comment", f"Write a comment, of at most {MAX_TEXT_LENGTH:,} characters.")
     with transition(actor) as step:
         last = version.comments.order_by("pk").last()
-        if last and (last.author_id, last.text, last.asks_changes) == (actor.user.pk, text, asks_changes):
+        if last and (last.author_id, last.text, last.asks_changes) == (author.pk, text, asks_changes):
             return last
         comment = version.comments.create(
-            author=actor.user, text=text, asks_changes=asks_changes, created_at=step.now
+            author=author, text=text, asks_changes=asks_changes, created_at=step.now
         )
         if asks_changes:
             notify(step.record("changes_requested", version, comment=text), "changes_requested", version)
