@@ -41,7 +41,7 @@ def server_page(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
     versions = listed_versions().filter(server=server).order_by("-pk")
     served = versions.filter(state=State.APPROVED).select_related("approval__reviewer").first()
     holders = consumers.gateways().filter(Q(profile=None) | Q(profile__members__server=server))
-    texts = _texts(server)
+    texts, is_responsible = _texts(server), _may_suspend(actor, server)
     return render_form(
         request,
         "web/server.html",
@@ -51,7 +51,8 @@ def server_page(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
         served=served,
         rows=Paginator(versions, _PAGE_SIZE).get_page(request.GET.get("page")),
         rollback_states=RETIRED_STATES if actor.is_reviewer else (),
-        can_kill=_may_suspend(actor, server) and versions.filter(state__in=PINNED_STATES).exists(),
+        sees_gateways=is_responsible,
+        can_kill=is_responsible and versions.filter(state__in=PINNED_STATES).exists(),
         can_submit=permissions.teams_to_submit_for(actor).contains(server.team),
         report=None if served else suspension.kill_report(server),
         owners=server.team.members.filter(is_active=True),

@@ -97,7 +97,8 @@ def test_the_inventory_searches_tools_and_owners_and_filters(world, server):
         assert listed(world.owner, f"/servers?{query}") == ["kitchen"], query
     for query in ("q=get_issue", "tier=medium"):
         assert listed(world.owner, f"/servers?{query}") == ["tracker"], query
-    assert listed(world.owner, "/servers?q=brew&tier=medium") == []
+    for query in ("q=brew&tier=medium", "q=%25", "q=b_ew", "q=%00", f"q={'+'.join(map(str, range(70)))}"):
+        assert listed(world.owner, f"/servers?{query}") == [], query
 
 
 @pytest.mark.parametrize("formula", ["=1+1", "+1", "-1", "@SUM(A1)", '=A1&"x",=2'])
@@ -125,6 +126,18 @@ def test_a_servers_page_names_its_holders_and_compares_any_two_texts(world, serv
     path = f"/servers/{NAME}/compare?from={readings[2]}&to="
     assert "<del>three</del><ins>one</ins>" in visit(world.owner, f"{path}{readings[0]}").html
     assert "the same text" in visit(world.owner, f"{path}{readings[2]}").text
+
+
+@pytest.mark.parametrize("role", ["outsider", "owner", "reviewer"])
+def test_only_reviewers_and_its_owners_see_which_gateways_hold_a_server(world, server, role):
+    version, actor = world.approved(server), getattr(world, role)
+    world.gateway("edge-eu").get("/catalog")
+    world.gateway("edge-eu-support", world.profile({NAME: None}))
+    assert ("edge-eu" in visit(actor, f"/servers/{NAME}").text) == (role != "outsider")
+    suspension.suspend_server(world.owner, version.server, "Breached.")
+    assert ("edge-eu" in visit(actor, f"/servers/{NAME}").text) == (role != "outsider")
+    for path in ("/profiles/support", "/gateways"):
+        assert ("edge-eu" in visit(actor, path).text) == (role == "reviewer")
 
 
 def test_an_owner_sees_why_a_server_is_suspended_and_what_to_do(world, server):
