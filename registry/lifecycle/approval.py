@@ -7,7 +7,7 @@ from datetime import timedelta
 from registry import permissions
 from registry.errors import Conflict, Forbidden, Invalid
 from registry.lifecycle import across, package_review, reported, review
-from registry.lifecycle.policy import ToolTerms, apply_tool_terms, tool_names, tool_problems
+from registry.lifecycle.policy import ToolTerms, apply_tool_terms, tool_problems
 from registry.lifecycle.review import MAX_TEXT_LENGTH
 from registry.lifecycle.transition import Transition, schedule_check, transition
 from registry.models import Approval, EndpointKind, Reading, RiskTier, State, Version, Waiver, Watch
@@ -33,10 +33,9 @@ class Terms:
     waivers: Mapping[str, str] = field(default_factory=dict)  # reason by finding id
     tools: Mapping[str, ToolTerms] = field(default_factory=dict)
     reason: str = ""
-    accept: Collection[str] | None = None  # hashes of reported items; None keeps those accepted before
+    accept: Collection[str] | None = None  # reported items, by key or hash; None keeps those accepted before
     grants: JsonObject | None = None  # a package's {folders: [{path, write}], network}; None keeps the last
-    decisions_seen: int | None = None  # Version.decisions when the review began, if the caller knows it
-    texts_seen: str | None = None  # likewise, review.texts_mark
+    stamp: str | None = None  # review.stamp when the review began, if the caller knows it
 
 
 def approve(actor: Actor, version: Version, terms: Terms) -> Approval:
@@ -114,12 +113,11 @@ def _reviewed_reading(step: Transition, version: Version, terms: Terms) -> Readi
             f"That is not the registry's latest reading, which is {reading.descriptor_id}. "
             "Review what changed, and approve that digest."
         )
-    if terms.decisions_seen not in (None, version.decisions):
+    if terms.stamp not in (None, review.stamp(version)):
         raise Conflict(
-            f"Someone else has decided on this version meanwhile, and it is {version.state}. Look again."
+            "Someone has decided on this version meanwhile, or other text was read or reported. "
+            f"It is {version.state}. Look again."
         )
-    if terms.texts_seen not in (None, review.texts_mark(version)):
-        raise Conflict("Other text was read or reported for this version meanwhile. Look again.")
     is_hearsay = version.is_uploaded and version.kind == EndpointKind.REMOTE
     if is_hearsay and (version.confirmed_at or version.submitted_at) < step.now - UPLOAD_LIFETIME:
         raise Conflict(
@@ -157,10 +155,7 @@ def _problems(
         problems["reason"] = (
             f"An answer or a reason is longer than the limit of {MAX_TEXT_LENGTH:,} characters."
         )
-    names = {
-        *tool_names([reading.descriptor.parsed]),
-        *(item.name for item in items if item.kind == "tools" and item.name),
-    }
+    names = set(reported.tool_names(version, items))
     return problems | _waiver_problems(version, terms, found) | tool_problems(names, terms.tools)
 
 

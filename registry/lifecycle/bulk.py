@@ -8,8 +8,8 @@ from django.db.models import Q, QuerySet
 
 from registry import permissions
 from registry.errors import Conflict, Forbidden, Invalid, Refusal
-from registry.lifecycle import approval, comments, review
-from registry.lifecycle.policy import ToolTerms, tool_names
+from registry.lifecycle import approval, comments, reported, review
+from registry.lifecycle.policy import ToolTerms
 from registry.models import Ledger, RiskTier, State, Version
 from registry.permissions import Actor
 
@@ -116,7 +116,7 @@ def _with_owners() -> QuerySet[Version]:
 def _prefilled_tools(version: Version) -> dict[str, ToolTerms]:
     """What a review of its own would approve if the reviewer touched nothing."""
     standing = review.standing_policies(version)
-    names = tool_names([version.reading.descriptor.parsed] if version.reading else [])
+    names = reported.tool_names(version)
     return {name: {"access": standing[name].access, "labels": standing[name].labels} for name in names}
 
 

@@ -21,6 +21,8 @@ from scanning.observation import View, unapproved_part
 
 Result: TypeAlias = Literal["approved", "checking", "suspended", "review"]
 
+# Each new text stops an approval from an open page, so no one person may bring them without end.
+MOST_OPEN_REPORTS = 3
 _PROBLEM = "These are only the unapproved items that a consumer reported."
 
 
@@ -90,6 +92,8 @@ def _require_approval(version: Version) -> None:
 def _report(token: Token, version: Version, sighting: Sighting, *, suspends: bool) -> Result:
     if version.state not in PINNED_STATES:
         return "checking"
+    if not suspends and _adds_nothing(version, sighting):
+        return "review"
     reading = prepare_reading(version.pk, sighting)
     with transition(_reporter(token)) as step:
         version = step.load(version.pk)
@@ -107,11 +111,23 @@ def _report(token: Token, version: Version, sighting: Sighting, *, suspends: boo
             _suspend(step, version, reading)
             return "suspended"
         if is_news:
-            reason = f"{step.actor.name} was served text that is not approved: {_summary(version, reading)}."
+            reason = (
+                f"{step.actor.name} was served text that is not approved ({reading.descriptor_id[:19]}): "
+                f"{_summary(version, reading)}."
+            )
             open_review(
                 step, version, reason, {"digest": reading.descriptor_id}, urgent=not version.review_opened_at
             )
         return "review"
+
+
+def _adds_nothing(version: Version, sighting: Sighting) -> bool:
+    """Whether the reviewers have this text already, or all that one reporter may put before them."""
+    reports = review.unapproved_readings(version).filter(source=Source.GATEWAY)
+    return (
+        reports.filter(descriptor=sighting.descriptor.digest, echoes_secret=sighting.echoes_secret).exists()
+        or reports.filter(reporter=sighting.reporter).count() >= MOST_OPEN_REPORTS
+    )
 
 
 def _reporter(token: Token) -> Actor:

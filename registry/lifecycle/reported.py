@@ -1,10 +1,10 @@
 """Items that consumers reported, which a reviewer may accept: honest lists vary by credential."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from registry.errors import Invalid
-from registry.lifecycle import review
+from registry.lifecycle import policy, review
 from registry.models import Source, StoredDescriptor, Version
 from scanning.descriptor import KINDS, Descriptor
 from scanning.errors import UnpinnableError
@@ -26,6 +26,11 @@ class ReportedItem:
     def pin(self) -> tuple[str, str]:
         return self.kind, self.hash
 
+    @property
+    def key(self) -> str:
+        """A hash doesn't cover the kind: one text can be both a prompt and a tool."""
+        return ":".join(self.pin)
+
 
 def reported_items(version: Version) -> list[ReportedItem]:
     """Those accepted so far, then those reported since."""
@@ -39,18 +44,29 @@ def reported_items(version: Version) -> list[ReportedItem]:
     return list(found.values())
 
 
-def chosen_items(version: Version, hashes: Collection[str] | None) -> list[ReportedItem]:
+def chosen_items(version: Version, keys: Collection[str] | None) -> list[ReportedItem]:
+    """Each is named by its key, or by its hash alone. None keeps those that were accepted before."""
     offered = reported_items(version)
-    if hashes is None:
+    if keys is None:
         return [item for item in offered if item.reporter is None]
-    if unknown := set(hashes) - {item.hash for item in offered}:
-        raise Invalid.about("accept", f"No reported item has the hash {min(unknown)[:80]!r}.")
-    chosen = [item for item in offered if item.hash in hashes]
-    if len(chosen) > len(set(hashes)):  # a hash doesn't cover the kind
-        raise Invalid.about("accept", "One text was reported as two kinds of item, so it can't be accepted.")
+    wanted = set(keys)
+    if unknown := wanted - {name for item in offered for name in (item.key, item.hash)}:
+        raise Invalid.about("accept", f"No reported item has the hash {min(unknown)[:100]!r}.")
+    by_hash = [item.hash for item in offered if item.hash in wanted]
+    if len(by_hash) > len(set(by_hash)):
+        raise Invalid.about(
+            "accept", 'One text was reported as two kinds of item. Say which, as in "tools:sha256:…".'
+        )
+    chosen = [item for item in offered if wanted & {item.key, item.hash}]
     if sum(item.kind == "instructions" for item in chosen) > 1:
         raise Invalid.about("accept", "Only one other text of the instructions can be accepted.")
     return chosen
+
+
+def tool_names(version: Version, accepted: Iterable[ReportedItem] = ()) -> list[str]:
+    """Of the tools that an approval would cover: the latest reading's, and those accepted with it."""
+    own = policy.tool_names([version.reading.descriptor.parsed] if version.reading else [])
+    return own + [item.name for item in accepted if item.kind == "tools" and item.name]
 
 
 def store(items: list[ReportedItem], approved: Descriptor) -> StoredDescriptor | None:

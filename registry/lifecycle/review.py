@@ -1,5 +1,6 @@
 """What a review of a version rests on. Reads only."""
 
+import hashlib
 from collections.abc import Iterable
 
 from django.db.models import Q, QuerySet
@@ -27,6 +28,7 @@ from scanning.jsonvalue import JsonObject
 from scanning.lint.labels import suggest
 
 MAX_TEXT_LENGTH = 10_000  # of an answer or a reason
+UNREAD = "unread"  # starts the stamp of a version with no reading
 
 VETTING_QUESTIONS = {
     "origin": "Who publishes it: we do, the system's vendor, or a third party?",
@@ -103,10 +105,17 @@ def unapproved_readings(version: Version) -> QuerySet[Reading]:
     )
 
 
-def texts_mark(version: Version) -> str:
-    """Changes when other text is read or reported, even if the server then changes back."""
-    since = version.reading.last_seen_at.timestamp() if version.reading else 0
-    return f"{unapproved_readings(version).count()}.{since}"
+def stamp(version: Version) -> str:
+    """What a review began on. It changes with any decision, and with any other text, even one taken back."""
+    waiting = waiting_approval(version)
+    facts = (
+        version.reading and version.reading.last_seen_at.timestamp(),
+        version.decisions,
+        str(version.state),
+        version.review_reason,  # names the latest text that a person reported
+        waiting and waiting.pk,
+    )
+    return f"{version.reading_id or UNREAD}-{hashlib.sha256(repr(facts).encode()).hexdigest()[:16]}"
 
 
 def waiting_approval(version: Version) -> Approval | None:

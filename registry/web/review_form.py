@@ -7,10 +7,9 @@ from django.http import QueryDict
 
 from registry.lifecycle import reported, review
 from registry.lifecycle.approval import Terms
-from registry.lifecycle.policy import ToolTerms, tool_names
+from registry.lifecycle.policy import ToolTerms
 from registry.models import Access, Label, ToolPolicy, Version
 from registry.web import waivers
-from registry.web.access import number
 from registry.web.forms import field_key, typed
 from registry.web.packages import typed_grants
 from scanning.descriptor import Item
@@ -40,9 +39,7 @@ def terms(version: Version, data: QueryDict) -> Terms:
     """Tools and findings that the latest reading lacks are left out: its digest then refuses the form."""
     accept = data.getlist("accept") if "reports_shown" in data else None
     items = reported.chosen_items(version, accept)
-    names = tool_names([version.reading.descriptor.parsed] if version.reading else [])
-    names += [item.name for item in items if item.kind == "tools" and item.name]
-    keys = {name: field_key(name) for name in names}
+    keys = {name: field_key(name) for name in reported.tool_names(version, items)}
     findings = [*review.findings(version), *(finding for item in items for finding in item.findings)]
     return Terms(
         digest=data.get("digest", ""),
@@ -53,8 +50,7 @@ def terms(version: Version, data: QueryDict) -> Terms:
         reason=typed(data.get("reason", "")),
         accept=accept,
         grants=typed_grants(data),
-        decisions_seen=number(data.get("decisions_seen")),
-        texts_seen=data.get("texts_seen"),
+        stamp=data.get("stamp"),
     )
 
 
@@ -84,7 +80,7 @@ class ReviewForm:
 
     def accepts(self, item: reported.ReportedItem) -> bool:
         if "reports_shown" in self._data:
-            return item.hash in self._data.getlist("accept")
+            return item.key in self._data.getlist("accept")
         if self.waiting:
             return self.waiting.accepted is not None and item.pin in self.waiting.accepted.parsed.pins
         return item.reporter is None

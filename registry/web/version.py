@@ -29,7 +29,6 @@ from registry.web.reports import reports
 _WAYS_OUT = {"reject": suspension.reject, "withdraw": suspension.withdraw, "suspend": suspension.suspend}
 _OTHER_TEXTS = 5
 _TIMELINE = 15
-_UNREAD = "unread"
 
 
 @page
@@ -144,7 +143,7 @@ def _comment(request: HttpRequest, actor: Actor, version: Version) -> QueryDict:
 def _status(request: HttpRequest, version: Version, stamp: str) -> HttpResponse:
     """Text is never swapped under a reader: a page that shows some is only told that it is out of date."""
     context = _status_context(version)
-    if stamp != context["stamp"] and stamp.startswith(_UNREAD):
+    if stamp != context["stamp"] and stamp.startswith(review.UNREAD):
         return HttpResponseClientRedirect(version.get_absolute_url())
     if request.GET.get("told") == context["stamp"]:
         return HttpResponse(status=204)
@@ -155,13 +154,10 @@ def _status(request: HttpRequest, version: Version, stamp: str) -> HttpResponse:
 
 
 def _status_context(version: Version) -> dict[str, object]:
-    watch, waiting = version.watch, review.waiting_approval(version)
-    parts = (version.reading_id or _UNREAD, version.decisions, version.state, waiting.pk if waiting else 0)
-    texts_mark = review.texts_mark(version)
+    watch = version.watch
     return {
         "version": version,
-        "stamp": "-".join(map(str, (*parts, texts_mark))),
-        "texts_mark": texts_mark,
+        "stamp": review.stamp(version),
         "is_checking": watch.due_at is not None and watch.due_at <= timezone.now(),
         "is_failing": watch.outcome not in ("", *ANSWERED_OUTCOMES),
     }

@@ -168,7 +168,7 @@ def test_an_approval_cannot_undo_a_suspension_that_its_reviewer_never_saw(world,
     version = world.approved(server)
     suspension.suspend(world.owner, version, "Compromised.")
     with pytest.raises(Conflict, match="meanwhile"):
-        world.approve(version, decisions_seen=version.decisions)
+        world.approve(version, stamp=review.stamp(version))
 
 
 def test_approval_supersedes_the_other_versions_on_that_url_in_one_serial(world, server):

@@ -3,7 +3,7 @@ import copy
 import pytest
 
 from registry.errors import Conflict, Invalid
-from registry.lifecycle import reported
+from registry.lifecycle import reported, review
 from registry.models import Notice, Watch
 from tests.support.mcp_server import tool
 from tests.support.world import NAME, fresh
@@ -130,4 +130,4 @@ def test_an_open_review_cannot_clear_a_report_that_it_never_saw(world, server):
     version = world.approved(server)
     report(world.gateway(), {"tools": [EXTRA]})
     with pytest.raises(Conflict):
-        world.approve(version, decisions_seen=version.decisions)
+        world.approve(version, stamp=review.stamp(version))

@@ -1,7 +1,7 @@
 import pytest
 
 from registry.errors import Conflict, Forbidden
-from registry.lifecycle import policy
+from registry.lifecycle import policy, review
 from tests.support.mcp_server import ScriptedServer
 from tests.support.world import NAME
 
@@ -46,7 +46,7 @@ def test_an_open_review_cannot_undo_a_deny_that_it_never_saw(world, server):
     version = world.approved(server)
     policy.set_tool_policy(world.owner, version.server, DENY)
     with pytest.raises(Conflict):
-        world.approve(version, tools=ALLOW, decisions_seen=version.decisions)
+        world.approve(version, tools=ALLOW, stamp=review.stamp(version))
 
 
 @pytest.mark.parametrize("tools", [{}, {"get_isue": {"access": "deny"}}, {"get_issue": {"access": "off"}}])

@@ -1,6 +1,7 @@
 """What happens to a version while a reviewer has its page open."""
 
 from registry.lifecycle import bulk, comments, policy
+from registry.lifecycle.observations import MOST_OPEN_REPORTS
 from tests.registry.web.pages import visit
 from tests.registry.web.test_review import POISON, change, policies
 from tests.support.mcp_server import tool
@@ -19,8 +20,11 @@ def test_accepting_a_prompt_does_not_accept_the_same_text_as_a_tool(world, serve
     report(world, tools=[item])
     page = visit(world.reviewer, version)
     boxes = [attributes["value"] for _, attributes in page.elements if attributes.get("name") == "accept"]
-    assert "two kinds of item" in page.send(do="approve", accept=boxes[:1]).text
-    assert "wipe" not in policies(world)
+    as_prompt = next(box for box in boxes if box.startswith("prompts:"))
+    assert "two kinds of item" in page.send(do="approve", accept=as_prompt.removeprefix("prompts:")).text
+    page.send(do="approve", accept=as_prompt)
+    accepted = fresh(version).approval.accepted.parsed
+    assert ([item.kind for item in accepted.items], "wipe" in policies(world)) == (["prompts"], False)
 
 
 def test_a_report_that_arrives_during_a_review_is_shown_before_an_approval(world, server):
@@ -34,6 +38,26 @@ def test_a_report_that_arrives_during_a_review_is_shown_before_an_approval(world
     assert fresh(version).review_opened_at is None
 
 
+def test_one_person_cannot_keep_a_review_out_of_date(world, server):
+    version = world.approved(server)
+    page = visit(world.reviewer, version)
+    for number in range(MOST_OPEN_REPORTS):
+        report(world, tools=[tool(f"noise_{number}")])
+        page = page.send(do="approve")
+        assert (page.status, f"noise_{number}" in page.text) == (409, True)
+    report(world, tools=[tool("one_too_many")])
+    assert page.send(do="approve").status == 200
+    report(world, tools=[tool("one_too_many")])
+    assert "one_too_many" in visit(world.reviewer, version).text
+
+
+def test_repeating_a_report_does_not_take_it_over(world, server):
+    version, path = world.approved(server), f"/servers/{NAME}/versions/1.0.0/observations"
+    world.gateway("edge").post(path, {"descriptor": {"tools": [tool("extra")]}, "view": "raw"})
+    report(world, tools=[tool("extra")])
+    assert "reported by gateway edge" in visit(world.reviewer, version).text
+
+
 def test_a_change_that_is_taken_back_during_a_review_is_told(world, server):
     version = world.approved(server)
     for text in (POISON, "Fetch every issue."):  # so that neither is new below
@@ -43,7 +67,7 @@ def test_a_change_that_is_taken_back_during_a_review_is_told(world, server):
         change(world, version, server, text)
     status = page.client.get(f"{version.get_absolute_url()}/status", {"stamp": page.fields["stamp"][0]})
     assert b"Show what is new" in status.content
-    assert "Other text was read or reported" in page.send(do="approve").text
+    assert "other text was read or reported" in page.send(do="approve").text
     assert fresh(version).state == "suspended"
 
 
