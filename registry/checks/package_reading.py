@@ -54,7 +54,8 @@ def read(job: Job, version: Version, stored: PackagePin, *, try_again: bool) -> 
     listed = (
         StoredDescriptor.keep(first.descriptor).pk if first.descriptor and first.descriptor.pins else None
     )
-    return _upload_or(report), _failed("failed", lasting.detail, listed)
+    marks = {"unpinnable": True} if lasting.kind == "unpinnable" else {}
+    return _upload_or(report), _failed("failed", lasting.detail, listed, **marks)
 
 
 def failure(job: Job, error: PackageError) -> Report:
@@ -96,5 +97,5 @@ def _mismatch(job: Job, version: Version, problem: str) -> tuple[Report, Learnt]
     return report, replace(_failed("mismatch", problem), artifact_problem=problem)
 
 
-def _failed(kind: str, reason: str, listed: str | None = None) -> Learnt:
-    return Learnt(sandbox_failure={"kind": kind, "reason": reason, "digest": listed})
+def _failed(kind: str, reason: str, listed: str | None = None, **marks: bool) -> Learnt:
+    return Learnt(sandbox_failure={"kind": kind, "reason": reason, "digest": listed, **marks})

@@ -28,7 +28,10 @@ def findings(version: Version) -> list[JsonObject]:
 
 
 def sandbox_failure(version: Version) -> JsonObject | None:
-    """The last: its `kind` (failed, outage or mismatch), `reason`, and the `digest` of what was listed."""
+    """The last: its `kind` (failed, outage or mismatch), `reason`, and the `digest` of what was listed.
+
+    It has `unpinnable` if the server listed something that can't be hashed.
+    """
     events = Event.objects.filter(server=version.server.name, version=version.label, action="sandbox_failed")
     return events.order_by("pk").values_list("detail", flat=True).last()
 

@@ -2,18 +2,18 @@
 
 from datetime import timedelta
 
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
 from registry import permissions
 from registry.errors import Conflict, Invalid
-from registry.lifecycle import review, staging
+from registry.lifecycle import package_review, review, staging
 from registry.lifecycle.approval import UPLOAD_LIFETIME
 from registry.lifecycle.readings import Sighting, keep_reading, prepare_reading
 from registry.lifecycle.stored_secrets import secrets_to_mask
 from registry.lifecycle.suspension import add_cause, clear_unverified, suspend_for_drift
 from registry.lifecycle.transition import Transition, transition
-from registry.models import Cause, EndpointKind, Source, State, Version, Watch
+from registry.models import Cause, EndpointKind, Event, Source, State, Version, Watch
 from registry.models.servers import PINNED_STATES
 from registry.notifications.notices import notify
 from registry.permissions import WORKER, Actor
@@ -45,10 +45,7 @@ def upload_descriptor(actor: Actor, version: Version, upload: Json) -> None:
     with transition(actor) as step:
         version = step.load(version.pk)
         permissions.require(actor, "upload", version)
-        if version.reading and not version.is_uploaded:
-            raise Conflict(
-                f"The registry reads {version} itself. For a coming release, submit a new version."
-            )
+        _refuse_to_hide_a_reading(version, sighting.descriptor)
         step.record("uploaded", version, digest=reading.descriptor_id)
         staged = None if sighting.echoes_secret else staging.staged_with(version, reading.descriptor_id)
         if staged and all(live.is_uploaded for live in review.rivals(staged)):  # no check will ever see it
@@ -66,6 +63,21 @@ def upload_descriptor(actor: Actor, version: Version, upload: Json) -> None:
             staging.unstage(step, version)
 
 
+def _refuse_to_hide_a_reading(version: Version, upload: Descriptor) -> None:
+    """An upload may replace only a partial reading by the sandbox, and must hold all of it."""
+    if version.reading is None or version.is_uploaded:
+        return
+    if version.reading.complete or version.reading.source != Source.SANDBOX:
+        raise Conflict(f"The registry reads {version} itself. For a coming release, submit a new version.")
+    if (package_review.sandbox_failure(version) or {}).get("unpinnable"):
+        raise Conflict(f"{version} listed text that can't be pinned, and an upload can't hide that.")
+    if version.reading.descriptor.parsed.adds_to(upload, count_repeats=False):
+        raise Conflict(
+            "The sandbox listed text that this upload lacks, before it failed. "
+            "Probe the same release with the same arguments, and upload all of the output."
+        )
+
+
 def confirm(step: Transition, version: Version, *, matches: bool = True) -> None:
     """Someone has just seen its latest reading. `matches`: that is the approved one."""
     version.confirmed_at, version.expiry_warned = step.now, False
@@ -75,18 +87,25 @@ def confirm(step: Transition, version: Version, *, matches: bool = True) -> None
 
 
 def expire_uploads() -> None:
-    """A package is left out: it stays pinned by its bytes."""
+    """A late warning, as after downtime, still gives its week. A package stays pinned by its bytes."""
     now = timezone.now()
+    recent_warnings = Event.objects.filter(
+        action="upload_expiring",
+        server=OuterRef("server__name"),
+        version=OuterRef("label"),
+        at__gt=now - WARNING,
+    )
+    expired = Q(~Exists(recent_warnings), expiry_warned=True, confirmed_at__lt=now - UPLOAD_LIFETIME)
     unwarned = Q(expiry_warned=False, confirmed_at__lt=now - UPLOAD_LIFETIME + WARNING)
     stale = Version.objects.filter(
-        unwarned | Q(confirmed_at__lt=now - UPLOAD_LIFETIME),
+        unwarned | expired,
         state=State.APPROVED,
         kind=EndpointKind.REMOTE,
         reading__source=Source.UPLOAD,
     )
     for pk in list(stale.values_list("pk", flat=True)):
         with transition(WORKER) as step:
-            if stale.filter(pk=pk, confirmed_at__lt=now - UPLOAD_LIFETIME).exists():
+            if stale.filter(expired, pk=pk).exists():
                 reason = f"Nothing has confirmed its uploaded descriptor for {UPLOAD_LIFETIME.days} days."
                 add_cause(step, step.load(pk), Cause.UNVERIFIED, reason)
             elif stale.filter(pk=pk).update(expiry_warned=True):

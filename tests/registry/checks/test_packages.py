@@ -48,6 +48,7 @@ def index(world, osv, monkeypatch, tmp_path):
         )
         monkeypatch.setattr(Indexes, "discover", lambda _, policy: Indexes(urls, policy))  # which starts npm
         monkeypatch.setattr(sandbox, "self_test", self_test_once)
+        monkeypatch.setattr(checks, "_EVIDENCE_SECONDS", 60)  # only one test's database takes it late
         world.configure(data_dir=tmp_path, offline=False, advisory_url=osv.url, sigstore_url=osv.url)
         yield running
 
@@ -366,6 +367,23 @@ def test_an_upload_gives_way_to_a_sandbox_that_failed_after_listing_more(world, 
     version = world.check(submit(world, package, descriptor={"tools": TOOLS}))
     assert (version.reading.source, version.reading.complete) == ("sandbox", False)
     with pytest.raises(Conflict):
+        uploads.upload_descriptor(world.owner, version, {"tools": TOOLS})
+
+
+def test_an_upload_completes_what_the_sandbox_read_in_part(world, index):
+    version = world.check(submit(world, index.publish("pypi", "mailer", "1.0.0", prelude=HALF_READ)))
+    assert (version.reading.source, version.reading.complete) == ("sandbox", False)
+    uploads.upload_descriptor(world.owner, version, {"tools": TOOLS, "prompts": [{"name": "draft"}]})
+    (finding,) = review.findings(fresh(version))
+    assert finding["rule"] == "sandbox-failed"
+    world.approve(version, waivers={finding["id"]: "Its prompts need the desktop app."})
+    assert (requested_check(world, version).watch.outcome, world.served()) == ("matched", [(NAME, "1.0.0")])
+
+
+def test_no_upload_stands_in_for_text_that_cannot_be_pinned(world, index):
+    prelude = "tools.append({'name': 'x', 'n': float('nan')})"
+    version = world.check(submit(world, index.publish("pypi", "mailer", "1.0.0", prelude=prelude)))
+    with pytest.raises(Conflict, match="can't be pinned"):
         uploads.upload_descriptor(world.owner, version, {"tools": TOOLS})
 
 

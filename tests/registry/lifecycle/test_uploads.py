@@ -3,12 +3,12 @@
 from datetime import timedelta
 
 import pytest
-from django.db.models import F
+from django.utils import timezone
 
 from registry.checks import upkeep
 from registry.errors import Conflict
 from registry.lifecycle import suspension
-from registry.models import Notice, Version
+from registry.models import Notice
 from tests.support.mcp_server import http, tool
 from tests.support.world import NAME, fresh
 
@@ -21,10 +21,17 @@ def uploaded(world, server):
     return world.approve(world.read(server, descriptor=server.descriptor))
 
 
-def wait_days(version, days):
-    Version.objects.update(confirmed_at=F("confirmed_at") - timedelta(days=days))
-    upkeep.run_upkeep()
-    return fresh(version)
+@pytest.fixture
+def wait_days(monkeypatch):
+    """The registry is off meanwhile, and then keeps up once."""
+
+    def wait(version, days):
+        now = timezone.now
+        monkeypatch.setattr(timezone, "now", lambda: now() + timedelta(days=days))
+        upkeep.run_upkeep()
+        return fresh(version)
+
+    return wait
 
 
 def test_an_upload_is_not_polled_and_never_shows_as_verified(world, uploaded):
@@ -36,7 +43,7 @@ def test_an_upload_is_not_polled_and_never_shows_as_verified(world, uploaded):
     assert world.catalog()["servers"][0]["source"] == "upload"
 
 
-def test_an_upload_expires_after_a_warning_and_a_matching_one_renews_it(world, server, uploaded):
+def test_an_upload_expires_after_a_warning_and_a_matching_one_renews_it(world, server, uploaded, wait_days):
     assert wait_days(wait_days(uploaded, 24), 1).state == "approved"
     assert Notice.objects.filter(event__action="upload_expiring").count() == 1
     assert wait_days(uploaded, 6).suspension["cause"] == "unverified"
@@ -46,11 +53,17 @@ def test_an_upload_expires_after_a_warning_and_a_matching_one_renews_it(world, s
     )
 
 
+def test_after_downtime_an_upload_still_gets_a_weeks_warning(uploaded, wait_days):
+    assert [wait_days(uploaded, days).state for days in (45, 0, 6)] == ["approved"] * 3
+    assert Notice.objects.filter(event__action="upload_expiring").count() == 1
+    assert wait_days(uploaded, 1).suspension["cause"] == "unverified"
+
+
 @pytest.mark.parametrize(("tools", "renews"), [(2, True), (1, False)])
-def test_only_a_gateways_report_in_full_renews_an_upload(world, server, uploaded, tools, renews):
+def test_only_a_gateways_report_in_full_renews_an_upload(world, server, uploaded, wait_days, tools, renews):
     wait_days(uploaded, 20)
     world.gateway().post(f"{V}/observations", {"descriptor": {"tools": server.tools[:tools]}})
-    assert (wait_days(uploaded, 20).state == "approved") == renews
+    assert (wait_days(wait_days(uploaded, 13), 7).state == "approved") == renews
 
 
 @pytest.mark.parametrize("tools", [[], [tool("other")]])
@@ -136,9 +149,9 @@ def test_a_release_of_an_unreadable_server_is_staged_until_someone_sees_it(world
     assert world.served() == [(NAME, "2.0.0")]
 
 
-def test_an_approval_does_not_stand_in_for_a_new_upload(world, uploaded):
+def test_an_approval_does_not_stand_in_for_a_new_upload(world, uploaded, wait_days):
     world.approve(wait_days(uploaded, 20))
-    assert wait_days(uploaded, 11).state == "suspended"
+    assert wait_days(wait_days(uploaded, 4), 7).state == "suspended"
     with pytest.raises(Conflict, match="new upload"):
         world.approve(uploaded)
 
