@@ -1,6 +1,7 @@
 """One check of a package. The first pins and reads it; later ones only ask the index and OSV."""
 
 import logging
+import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
@@ -38,7 +39,7 @@ from scanning.packages.records import (
 
 logger = logging.getLogger(__name__)
 
-_EVIDENCE_SECONDS = 3  # after the sandbox has answered; what comes later is saved when it comes
+_EVIDENCE_SECONDS = 2  # from when it is asked for; what comes later is saved when it comes
 _PROVENANCE_EVERY = timedelta(hours=1)  # while it can't be fetched
 _WHOLE_LOCK_EVERY = timedelta(hours=6)
 _STAGGER_SECONDS = 7_919
@@ -74,6 +75,7 @@ def _pin_package(job: Job, version: Version) -> Report:
         lock_digest=pin.lock_digest,
         record=pin.to_json(),
     )
+    deadline = time.monotonic() + _EVIDENCE_SECONDS
     threads = ThreadPoolExecutor(3, "package-evidence")
     signed = threads.submit(_provenance, pin)
     advised = threads.submit(sources().ask_feed, pin, [], *sources().match_dump(pin))
@@ -81,7 +83,7 @@ def _pin_package(job: Job, version: Version) -> Report:
     threads.shutdown(wait=False)
     report, learnt = read(job, version, stored, try_again=True)
     evidence: list[Future[Any]] = [signed, advised, files]
-    late = wait(evidence, timeout=_EVIDENCE_SECONDS).not_done
+    late = wait(evidence, timeout=max(0, deadline - time.monotonic())).not_done
     stored.own_files = None if files in late else files.result()
     found = Learnt(advisories_problem=FIRST_LOOK_UP_PENDING) if advised in late else advised.result()
     learnt = replace(
@@ -143,8 +145,9 @@ def _recheck(job: Job, version: Version, stored: PackagePin) -> Report:
         _refresh_evidence(job, version, stored, pin)
     is_requested = _is_requested(job, version)
     if pin:
-        whole_lock = is_requested or bool(stored.artifact_problem) or _is_time(version, _WHOLE_LOCK_EVERY)
-        status = pinning.recheck(pin, sources().indexes, whole_lock=whole_lock)
+        whole_lock = is_requested or bool(stored.artifact_problem)
+        rounds = _periods(version, _WHOLE_LOCK_EVERY)
+        status = pinning.recheck(pin, sources().indexes, whole_lock=whole_lock, rounds=rounds)
     else:
         status = _image_status(version)
     if status.state == "same":
@@ -165,12 +168,18 @@ def _is_requested(job: Job, version: Version) -> bool:
 
 
 def _is_time(version: Version, every: timedelta) -> bool:
-    """True at the first check of each period. Each version's periods start at a time of its own."""
+    """True at the first check of each period."""
+    last, now = _periods(version, every)
+    return int(last) != int(now)
+
+
+def _periods(version: Version, every: timedelta) -> tuple[float, float]:
+    """The last check and now, counted in periods. Each version's periods start at a time of its own."""
     last, now = (
-        (moment.timestamp() + version.pk * _STAGGER_SECONDS) // every.total_seconds()
+        (moment.timestamp() + version.pk * _STAGGER_SECONDS) / every.total_seconds()
         for moment in (version.watch.checked_at or version.submitted_at, timezone.now())
     )
-    return last != now
+    return last, now
 
 
 def _refresh_evidence(job: Job, version: Version, stored: PackagePin, pin: Pin) -> None:

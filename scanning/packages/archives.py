@@ -3,12 +3,14 @@
 import gzip
 import hashlib
 import io
+import re
 import tarfile
 import threading
 import time
 import zipfile
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from scanning.limits import MIB
@@ -20,6 +22,7 @@ from scanning.text import visible
 _BLOCK_BYTES = 4096  # the least that a file or folder takes on disk
 _MAX_HEADER_BYTES = MIB
 _MAX_PATH_LENGTH = 1024
+_METADATA = re.compile(r"[^/]+\.dist-info/METADATA")
 
 
 class Member(NamedTuple):
@@ -70,8 +73,21 @@ def checked(data: bytes, digest: str, label: str) -> bytes:
 def members(name: str, archive: bytes, budget: Budget | None = None) -> Iterator[Member]:
     """The regular files, in order. Links and devices are skipped, as npm skips them."""
     read = _wheel_members if name.endswith(".whl") else _tarball_members
-    try:
+    with _refusing_damage(name):
         yield from read(name, archive, budget or Budget())
+
+
+def wheel_metadata(name: str, wheel: bytes) -> bytes:
+    """Empty unless it has exactly one. The wheel's end is enough, if the file and the directory lie there."""
+    with _refusing_damage(name):
+        found = [member.data for member in _wheel_members(name, wheel, Budget(), _METADATA)]
+    return found[0] if len(found) == 1 else b""
+
+
+@contextmanager
+def _refusing_damage(name: str) -> Iterator[None]:
+    try:
+        yield
     except (tarfile.TarError, zipfile.BadZipFile, zlib.error, OSError, EOFError, ValueError, RuntimeError):
         raise PackageError(f"{visible(name)} is not a sound archive.") from None
 
@@ -124,7 +140,9 @@ def _tarball_members(name: str, archive: bytes, budget: Budget) -> Iterator[Memb
             raise tarfile.ReadError
 
 
-def _wheel_members(name: str, archive: bytes, budget: Budget) -> Iterator[Member]:
+def _wheel_members(
+    name: str, archive: bytes, budget: Budget, only: re.Pattern[str] | None = None
+) -> Iterator[Member]:
     with zipfile.ZipFile(io.BytesIO(archive)) as wheel:
         if sum(entry.file_size for entry in wheel.infolist()) > limits.MAX_UNPACKED_BYTES:
             raise _bomb(name)
@@ -132,7 +150,8 @@ def _wheel_members(name: str, archive: bytes, budget: Budget) -> Iterator[Member
             budget.spend(entry.file_size)
             if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
                 raise zipfile.BadZipFile  # zipfile can't bound what the others inflate to
-            if (path := _safe_path(name, entry.filename)) and not entry.is_dir():
+            path = _safe_path(name, entry.filename)
+            if path and not entry.is_dir() and (only is None or only.fullmatch(path)):
                 with wheel.open(entry) as file:
                     yield Member(
                         path, file.read(entry.file_size + 1), bool(entry.external_attr >> 16 & 0o111)

@@ -8,6 +8,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -16,6 +17,14 @@ from scanning.packages.records import PackageError
 
 _WORK = "work-"
 _ENTRY = "tree-"
+
+# Deleting an installer's thousands of scratch files can take longer than the install.
+_cleaner = ThreadPoolExecutor(1, "cache-cleaner")
+
+
+def finish_cleaning() -> None:
+    """Wait until every workspace that has ended is gone."""
+    _cleaner.submit(lambda: None).result()
 
 
 @contextmanager
@@ -34,7 +43,7 @@ class Cache:
 
     @contextmanager
     def workspace(self) -> Iterator[Path]:
-        """An empty folder that is gone afterwards or, if this process is killed, at the next sweep."""
+        """An empty folder. It goes at once on a failure, soon after success, and at a sweep after a kill."""
         try:
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             with ExitStack() as held:
@@ -42,7 +51,12 @@ class Cache:
                     work = Path(tempfile.mkdtemp(prefix=_WORK, dir=self._folder))
                     held.enter_context(_locked(work, fcntl.LOCK_SH))
                 held.callback(shutil.rmtree, work, ignore_errors=True)
-                yield work
+                try:
+                    yield work
+                except BaseException:
+                    finish_cleaning()
+                    raise
+                _cleaner.submit(held.pop_all().close)
         except OSError as error:
             raise PackageError(f"The package can't be written to the cache: {error.strerror}.") from None
 
@@ -69,6 +83,7 @@ class Cache:
     def discard(self, key: str) -> None:
         with self.workspace() as trash, _locked(self._folder, fcntl.LOCK_EX):
             _move_if_unused(self._folder / f"{_ENTRY}{key}", trash)
+        finish_cleaning()
 
     def _sweep(self) -> None:
         with self.workspace() as trash, _locked(self._folder, fcntl.LOCK_EX):

@@ -15,7 +15,7 @@ import httpx2
 from scanning.outbound import OutboundError, OutboundPolicy
 from scanning.packages.configuration import Configuration, read_configuration
 from scanning.packages.limits import REQUEST_SECONDS, SILENCE_SECONDS
-from scanning.packages.records import IndexUnavailableError, PackageError
+from scanning.packages.records import IndexUnavailableError, TooLargeError
 
 _MAX_REDIRECTS = 5
 _MAX_CLIENTS = 32
@@ -53,7 +53,7 @@ class Indexes:
         raise IndexUnavailableError("No npm index is configured. Install npm, or set NPM_CONFIG_REGISTRY.")
 
     def get(self, url: str, max_bytes: int, headers: Mapping[str, str] | None = None) -> bytes | None:
-        """None if it isn't there. Raises IndexUnavailableError, or PackageError for a reply over the cap."""
+        """None if it isn't there. Raises IndexUnavailableError, or TooLargeError for a reply over the cap."""
         found = self.fetch(url, max_bytes, headers)
         return found[1] if found else None
 
@@ -65,6 +65,8 @@ class Indexes:
         with self._reply(url, headers or {}) as (target, reply):
             if reply.status_code in _NOT_THERE:
                 return None
+            if reply.status_code != 206 or "Range" not in (headers or {}):
+                _require_success(reply, target.host)
             return str(target), _body(reply, target.host, max_bytes, deadline)
 
     def presence(self, url: str) -> Literal["there", "missing", "error page"]:
@@ -186,13 +188,12 @@ def _require_success(reply: httpx2.Response, host: str) -> None:
 
 
 def _body(reply: httpx2.Response, host: str, max_bytes: int, deadline: float) -> bytes:
-    _require_success(reply, host)
     chunks, size = [], 0
     for chunk in reply.iter_bytes():
         chunks.append(chunk)
         size += len(chunk)
         if size > max_bytes:
-            raise PackageError(f"A download from {host} is over the limit of {max_bytes:,} bytes.")
+            raise TooLargeError(f"A download from {host} is over the limit of {max_bytes:,} bytes.")
         if time.monotonic() > deadline:
             raise IndexUnavailableError(f"{host} sent no whole reply within {REQUEST_SECONDS:.0f} s.")
     return b"".join(chunks)

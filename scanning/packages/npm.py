@@ -5,6 +5,7 @@ import json
 import re
 from contextlib import suppress
 from pathlib import Path
+from urllib.parse import quote
 
 import orjson
 
@@ -20,11 +21,13 @@ from scanning.packages.records import (
     PackageError,
     PackageMissingError,
     Pin,
+    TooLargeError,
 )
 from scanning.packages.relay import NOT_FROM_INDEX, Relay
 from scanning.packages.spec import NPM_NAME
 
 _ABBREVIATED = {"Accept": "application/vnd.npm.install-v1+json; q=1.0, application/json; q=0.8"}
+_SHORT_LISTING_BYTES = 512 * 1024
 _NAME = re.compile(NPM_NAME, re.ASCII)
 _PLACE = re.compile(rf"node_modules/{NPM_NAME}(?:/node_modules/{NPM_NAME})*", re.ASCII)
 _VERSION = re.compile(r"(?a)(\d{1,16})\.(\d{1,16})\.(\d{1,16})(-[\w.-]{1,200})?(?:\+[\w.-]{1,200})?")
@@ -36,9 +39,9 @@ _OPTIONS = (
 )
 
 
-def listing(indexes: Indexes, name: str) -> JsonObject:
+def listing(indexes: Indexes, name: str, max_bytes: int = MAX_METADATA_BYTES) -> JsonObject:
     """The package's `versions` and `dist-tags`, which are empty if the index doesn't have it."""
-    data = indexes.get(indexes.npm_url(name) + listing_path(name), MAX_METADATA_BYTES, _ABBREVIATED)
+    data = indexes.get(indexes.npm_url(name) + listing_path(name), max_bytes, _ABBREVIATED)
     if data is None:
         return {"name": name, "versions": {}, "dist-tags": {}}
     with suppress(ValueError, TypeError, KeyError, AttributeError):
@@ -73,7 +76,7 @@ def resolve(package: JsonObject, indexes: Indexes, folder: Path) -> Pin:
     wanted = listed(name)["dist-tags"].get(requested, requested)
     (folder / "package.json").write_text(json.dumps({"name": "pinned", "dependencies": {name: wanted}}))
     npm = tools.node_program("npm", indexes.search_path)
-    with Relay(indexes, "application/json", relayed, archives.check_archive) as relay:
+    with Relay(indexes, "application/json", relayed) as relay:
         try:
             relay.run([npm, "install", f"--registry={relay.url}", *_OPTIONS.split()], folder)
         except tools.ToolError as error:
@@ -107,8 +110,27 @@ def resolve(package: JsonObject, indexes: Indexes, folder: Path) -> Pin:
     )
 
 
+def _listing_of(indexes: Indexes, release: Dependency, *tags: str) -> JsonObject:
+    """The listing or, if that is long and the release's own document has the digest, only what is needed."""
+    with suppress(TooLargeError):
+        return listing(indexes, release.name, _SHORT_LISTING_BYTES)
+    with suppress(PackageError, ValueError, TypeError, KeyError, AttributeError):  # not every mirror has them
+        url = indexes.npm_url(release.name) + listing_path(release.name)
+        own, *tagged = (
+            orjson.loads(indexes.get(f"{url}/{quote(each)}", _SHORT_LISTING_BYTES) or b"")
+            for each in (release.version, *tags)
+        )
+        if (own["version"], strong_digest(own["dist"].get("integrity"))) == (release.version, release.digest):
+            return {
+                "versions": {each["version"]: each for each in (*tagged, own)},
+                "dist-tags": {tag: each["version"] for tag, each in zip(tags, tagged, strict=True)},
+            }
+    return listing(indexes, release.name)
+
+
 def recheck(pin: Pin, indexes: Indexes) -> IndexStatus:
-    listed, label = listing(indexes, pin.name), f"{pin.name}@{pin.version}"
+    listed = _listing_of(indexes, Dependency(pin.name, pin.version, pin.artifact_digest), "latest")
+    label = f"{pin.name}@{pin.version}"
     latest = str(listed["dist-tags"].get("latest"))
     newer = latest if latest in listed["versions"] and _order(latest) > _order(pin.version) else None
     if pin.version not in listed["versions"]:
@@ -120,7 +142,7 @@ def recheck(pin: Pin, indexes: Indexes) -> IndexStatus:
 
 
 def recheck_dependency(pin: Pin, dependency: Dependency, indexes: Indexes) -> IndexStatus:
-    release = listing(indexes, dependency.name)["versions"].get(dependency.version)
+    release = _listing_of(indexes, dependency)["versions"].get(dependency.version)
     label = f"{dependency.name}@{dependency.version}"
     if release is None:
         return IndexStatus("withdrawn", f"The index no longer has the dependency {label}.")

@@ -6,6 +6,7 @@ import platform
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from itertools import takewhile
+from math import floor
 from pathlib import Path
 
 from scanning.jsonvalue import JsonObject
@@ -35,13 +36,19 @@ def resolve(package: JsonObject, indexes: Indexes, cache_dir: Path) -> Pin:
         return (npm.resolve if is_npm(package) else pypi.resolve)(package, indexes, folder)
 
 
-def recheck(pin: Pin, indexes: Indexes, *, whole_lock: bool = False) -> IndexStatus:
-    """What the index says now of the package, or of its dependencies too. Raises IndexUnavailableError."""
+def recheck(
+    pin: Pin, indexes: Indexes, *, whole_lock: bool = False, rounds: tuple[float, float] = (0, 0)
+) -> IndexStatus:
+    """What the index says now of the package and some of its dependencies. Raises IndexUnavailableError.
+
+    The dependencies are spread evenly over a round, and those between the two `rounds` are asked about:
+    (7.0, 7.5) is one half, and (7.5, 8.0) the other. `whole_lock` asks about all.
+    """
     kind = npm if is_npm(pin.package) else pypi
     status: IndexStatus = kind.recheck(pin, indexes)
     if status.state == "withdrawn":
         _rule_out_outage(pin, pin.name, indexes)
-    if status.state != "same" or not whole_lock:
+    if status.state != "same":
         return status
     outages: list[IndexUnavailableError] = []
 
@@ -56,7 +63,12 @@ def recheck(pin: Pin, indexes: Indexes, *, whole_lock: bool = False) -> IndexSta
         return found
 
     others = [each for each in kind.downloaded(pin) if each.digest != pin.artifact_digest]
-    for found in in_parallel(ask, takewhile(lambda _: len(outages) < _MOST_OUTAGES, others)):
+    due = [
+        each
+        for place, each in enumerate(others)
+        if whole_lock or len({floor(moment + place / len(others)) for moment in rounds}) > 1
+    ]
+    for found in in_parallel(ask, takewhile(lambda _: len(outages) < _MOST_OUTAGES, due)):
         if found.state != "same":
             return replace(found, newer_version=status.newer_version)
     if outages:

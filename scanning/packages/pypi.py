@@ -25,7 +25,7 @@ from scanning.packages.records import (
     Pin,
 )
 from scanning.packages.relay import NOT_FROM_INDEX, Relay
-from scanning.packages.simple import JSON_TYPE, Wheel, releases
+from scanning.packages.simple import JSON_TYPE, Wheel, project_page, releases, wheels_on
 from scanning.packages.spec import PYPI_NAME, executable, no_program, normal_name, requirement
 
 _PYTHON_VERSION = ".".join(map(str, sys.version_info[:2]))
@@ -67,11 +67,11 @@ def resolve(package: JsonObject, indexes: Indexes, folder: Path) -> Pin:
         files = [
             {
                 "filename": wheel.filename,
-                "url": relay.link(name, wheel.filename, wheel.url),
+                "url": relay.link(name, wheel.filename, wheel.url, has_metadata=wheel.has_metadata),
                 "hashes": {"sha256": wheel.digest[7:]} if wheel.digest else {},
                 "yanked": wheel.yanked,
                 "requires-python": wheel.requires_python,
-                "core-metadata": wheel.has_metadata,
+                "core-metadata": True,
             }
             for wheels in project.values()
             for wheel in wheels
@@ -79,7 +79,7 @@ def resolve(package: JsonObject, indexes: Indexes, folder: Path) -> Pin:
         return orjson.dumps({"meta": {"api-version": "1.0"}, "name": name, "files": files})
 
     (folder / "requirements.in").write_text(requirement(package))
-    with Relay(indexes, JSON_TYPE, relayed, archives.check_archive) as relay:
+    with Relay(indexes, JSON_TYPE, relayed) as relay:
         lock = _compile(relay, folder, requirement(package))
 
     tree, artifact = [], None
@@ -175,7 +175,10 @@ def recheck(pin: Pin, indexes: Indexes) -> IndexStatus:
 def recheck_dependency(pin: Pin, dependency: Dependency, indexes: Indexes) -> IndexStatus:
     """A yanked one is the same, since a lock still installs it."""
     locked = _by_release(pin.lock)[dependency.name, dependency.version]
-    project = releases(indexes, locked.name) or {}
+    page = project_page(indexes, locked.name)
+    if page and dependency.digest.removeprefix("sha256:").encode() in page.body:  # it may be megabytes long
+        return IndexStatus("same", "")
+    project = wheels_on(page) if page else {}
     listed = {wheel.digest for wheel in project.get(Version(locked.version), [])}
     if not listed:
         return IndexStatus("withdrawn", f"The index no longer has the dependency {locked.label}.")

@@ -27,6 +27,10 @@ class IndexUnavailableError(PackageError):
     """The index gave no usable answer, which says nothing about the package."""
 
 
+class TooLargeError(PackageError):
+    """A download is over its cap."""
+
+
 class SandboxUnavailableError(PackageError):
     """There is no working sandbox, so nothing was run."""
 

@@ -12,7 +12,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import quote, unquote
 
-from scanning.packages import tools
+from scanning.packages import archives, tools
 from scanning.packages.indexes import Indexes
 from scanning.packages.limits import MAX_ARCHIVE_BYTES, MAX_DEPENDENCIES, RESOLVE_SECONDS
 from scanning.packages.records import PackageError
@@ -20,6 +20,7 @@ from scanning.packages.records import PackageError
 NOT_FROM_INDEX = (
     "The package depends on a git repository, a URL or a file. Only what the index holds can be pinned."
 )
+_WHEEL_END = {"Range": "bytes=-262144", "Accept-Encoding": "identity"}
 
 
 class Relay(ThreadingHTTPServer):
@@ -30,19 +31,18 @@ class Relay(ThreadingHTTPServer):
         indexes: Indexes,
         content_type: str,
         listing: Callable[["Relay", str], bytes | None],
-        check_archive: Callable[[str, bytes], object],
     ) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://{secrets.token_hex(16)}.invalid/"  # unguessable for the machine's other users
         self.content_type = content_type
         self.failure: PackageError | None = None
-        self._indexes, self._listing, self._check_archive = indexes, listing, check_archive
-        self._files: dict[str, str] = {}
+        self._indexes, self._listing = indexes, listing
+        self._files: dict[str, tuple[str, bool]] = {}
         self._asked: set[str] = set()
 
-    def link(self, folder: str, filename: str, url: str) -> str:
-        """Offer a file of the index, and return where."""
-        self._files[f"-/{folder}/{filename}"] = url
+    def link(self, folder: str, filename: str, url: str, *, has_metadata: bool = False) -> str:
+        """Offer a file of the index, and return where. `has_metadata`: the index serves that on its own."""
+        self._files[f"-/{folder}/{filename}"] = url, has_metadata
         return f"{self.url}-/{folder}/{quote(filename)}"
 
     def run(self, argv: list[str], folder: Path) -> str:
@@ -73,10 +73,20 @@ class Relay(ThreadingHTTPServer):
         archive = path.removesuffix(".metadata")
         if archive not in self._files:
             return None
-        data = self._indexes.get(self._files[archive] + path.removeprefix(archive), MAX_ARCHIVE_BYTES)
-        if data is not None and archive == path:
-            self._check_archive(path.rpartition("/")[2], data)
+        name, (source, has_metadata) = archive.rpartition("/")[2], self._files[archive]
+        if archive != path:
+            served = self._indexes.get(f"{source}.metadata", MAX_ARCHIVE_BYTES) if has_metadata else None
+            return served or self._metadata_in(name, source)
+        if (data := self._indexes.get(source, MAX_ARCHIVE_BYTES)) is not None:
+            archives.check_archive(name, data)
         return data
+
+    def _metadata_in(self, name: str, url: str) -> bytes:
+        """Many mirrors serve none on its own, and uv would then have each wheel fetched and unpacked."""
+        with suppress(PackageError):
+            if end := self._indexes.get(url, MAX_ARCHIVE_BYTES, _WHEEL_END):
+                return archives.wheel_metadata(name, end)
+        return archives.wheel_metadata(name, archives.download(self._indexes, url, name))
 
 
 class _Handler(BaseHTTPRequestHandler):

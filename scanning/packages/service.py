@@ -52,10 +52,10 @@ class LocalRunner:
             return pinning.resolve(package, self._indexes, self._cache_dir)
 
     def probe(self, pin: Pin) -> tuple[ProbeResult, ProbeResult]:
-        if problem := self.status():
-            raise SandboxUnavailableError(problem)
         was_read = False
         try:
+            if problem := self.status():
+                raise SandboxUnavailableError(problem)
             with self._turns, pinning.installed(pin, self._indexes, self._cache_dir) as tree:
                 command = sandbox.sandboxed(
                     pin, tree, spec.arguments(pin.package), spec.environment(pin.package)

@@ -4,6 +4,7 @@ import html
 import re
 from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 from urllib.parse import unquote, urldefrag, urljoin
 
 import orjson
@@ -22,6 +23,13 @@ JSON_TYPE = "application/vnd.pypi.simple.v1+json"
 _ANCHOR = re.compile(r"""(?i)<a\s((?:[^>"']|"[^"]*"|'[^']*')*+)>""")
 _ATTRIBUTE = re.compile(r"""([\w-]+)(?:\s*=\s*(?:"([^"]*)"|'([^']*)'|(\S+)))?""")
 _WHEEL = re.compile(r"(?a)[\w.]+-([\w.!+]+)-[\w.-]+\.whl")
+
+
+class Page(NamedTuple):
+    project: str
+    index_url: str
+    url: str  # after any redirect
+    body: bytes
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,18 +69,27 @@ def _tag_ranks() -> dict[Tag, int]:
 
 def releases(indexes: Indexes, name: str) -> dict[Version, list[Wheel]] | None:
     """The project's wheels by version, or None if no index has it."""
+    page = project_page(indexes, name)
+    return wheels_on(page) if page else None
+
+
+def project_page(indexes: Indexes, name: str) -> Page | None:
+    """From the first index that has the project."""
     accept = {"Accept": f"{JSON_TYPE}, text/html;q=0.1"}
     for index in indexes.pypi_urls:
         if found := indexes.fetch(f"{index}{normal_name(name)}/", MAX_METADATA_BYTES, accept):
-            page, data = found
-            try:
-                is_json = data.lstrip().startswith(b"{")
-                return _wheels(page, orjson.loads(data)["files"] if is_json else _anchors(data))
-            except (ValueError, TypeError, KeyError, AttributeError):
-                raise IndexUnavailableError(
-                    f"The index's answer for {name} is not a list of files. Check its URL."
-                ) from None
+            return Page(name, index, *found)
     return None
+
+
+def wheels_on(page: Page) -> dict[Version, list[Wheel]]:
+    try:
+        is_json = page.body.lstrip().startswith(b"{")
+        return _wheels(page.url, orjson.loads(page.body)["files"] if is_json else _anchors(page.body))
+    except (ValueError, TypeError, KeyError, AttributeError):
+        raise IndexUnavailableError(
+            f"The index's answer for {page.project} is not a list of files. Check its URL."
+        ) from None
 
 
 def _anchors(data: bytes) -> list[JsonObject]:

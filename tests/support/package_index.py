@@ -112,6 +112,7 @@ class PackageIndex:
         self.down = False  # true answers 503
         self.broken = set()  # names of the packages that answer 503
         self.html = False  # true serves the simple API as HTML
+        self.ranges = False  # true serves the end of a file on request
         self.authorization = None  # a header value to insist on
         self.routes = {}  # further answers by decoded path: bytes, or (status, headers, bytes)
         self.requests = []  # (decoded path, Authorization header)
@@ -247,6 +248,8 @@ class _Handler(BaseHTTPRequestHandler):
         index.requests.append((path, credential))
         allowed = index.authorization in (None, credential)
         status, headers, body = index.answer(path) if allowed else (401, {}, b"")
+        if index.ranges and status == 200 and (wanted := self.headers["Range"]):
+            status, body = 206, body[int(wanted.removeprefix("bytes=")) :]
         self.send_response(status)
         for name, value in {**headers, "Content-Length": len(body)}.items():
             self.send_header(name, str(value))

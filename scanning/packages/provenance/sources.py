@@ -9,13 +9,12 @@ from packaging.utils import canonicalize_name
 from scanning.errors import ScanningError
 from scanning.jsonvalue import parse
 from scanning.packages.indexes import Indexes
-from scanning.packages.limits import MAX_METADATA_BYTES
 from scanning.packages.provenance.result import NotVerifiedError, Provenance
 from scanning.packages.provenance.trust import TrustRoot
 from scanning.packages.provenance.uploads import MAX_PROVENANCE_BYTES, verify_document
 from scanning.packages.records import IndexUnavailableError, Pin
+from scanning.packages.simple import project_page
 
-_ACCEPT_LISTING = {"Accept": "application/vnd.pypi.simple.v1+json, text/html;q=0.1"}
 _ACCEPT_PROVENANCE = {"Accept": "application/vnd.pypi.integrity.v1+json, application/json;q=0.9"}
 _UPLOAD = "If the publisher signs it, upload the bundle."
 
@@ -62,12 +61,9 @@ def _from_npm(pin: Pin, indexes: Indexes) -> bytes | None:
 
 def _from_pypi(pin: Pin, indexes: Indexes) -> bytes | None:
     project = canonicalize_name(pin.name)
-    for index in indexes.pypi_urls:  # the first that has the project, as when it was pinned
-        if found := indexes.fetch(f"{index}{project}/", MAX_METADATA_BYTES, _ACCEPT_LISTING):
-            break
-    else:
+    if (found := project_page(indexes, project)) is None:
         return None
-    page, listing = found
+    _, index, page, listing = found
     if pin.artifact_name not in unquote(listing):  # a sign-in or error page must not read as unsigned
         raise NotVerifiedError("unavailable", "The index's page doesn't list the pinned file.")
     links = _provenance_links(listing)

@@ -1,11 +1,13 @@
 import hashlib
 import json
+import os
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from scanning.packages import limits
+from scanning.packages.cache import finish_cleaning
 from scanning.packages.pinning import install, installed, recheck, resolve
 from scanning.packages.records import (
     DigestMismatchError,
@@ -176,6 +178,7 @@ def test_the_cache_drops_the_oldest_tree_that_is_not_in_use(index, indexes, cach
     with installed(pins[0], indexes, cache) as held:
         trees = [held, *(install(pin, indexes, cache) for pin in pins[1:])]
     assert [tree.exists() for tree in trees] == [True, False, True]
+    finish_cleaning()
     assert len(list(cache.iterdir())) == 2
 
 
@@ -185,6 +188,7 @@ def test_installs_at_once_share_one_tree_which_then_needs_no_index(index, indexe
         (tree,) = set(pool.map(lambda _: install(pin, indexes, cache), range(4)))
     index.down = True
     assert install(pin, indexes, cache) == tree
+    finish_cleaning()
     assert list(cache.iterdir()) == [tree.parent]
 
 
@@ -267,3 +271,55 @@ def test_a_404_is_a_withdrawal_only_from_an_index_that_is_up(kind, index, indexe
     for each in (pin, alone):
         with pytest.raises(IndexUnavailableError, match="404"):
             recheck(each, indexes)
+
+
+@pytest.mark.parametrize(("description_bytes", "downloads"), [(1, 1), (400_000, 2)])
+def test_a_wheels_dependencies_are_read_from_its_end_if_they_lie_there(
+    description_bytes, downloads, index, indexes, cache
+):
+    index.ranges = True
+    index.publish("pypi", "helper", "1.0.0")
+    metadata = "mailer-1.0.0.dist-info/METADATA"  # naming it here puts it before the description
+    files = {"model": os.urandom(400_000), metadata: "", "description": os.urandom(description_bytes)}
+    package = index.publish("pypi", "mailer", "1.0.0", files=files, dependencies={"helper": ">=1"})
+    assert [each.name for each in resolve(package, indexes, cache).dependencies] == ["helper", "mailer"]
+    assert sum("mailer-1.0.0" in path for path, _ in index.requests) == downloads
+
+
+def test_each_dependency_is_asked_about_once_in_a_round(index, indexes, cache):
+    for name in "abcd":
+        index.publish("pypi", name, "1.0.0")
+    package = index.publish("pypi", "mailer", "1.0.0", dependencies=dict.fromkeys("abcd", ""))
+    pin, asked = resolve(package, indexes, cache), []
+    for start in (7.1, 7.6):
+        index.requests.clear()
+        recheck(pin, indexes, rounds=(start, start + 0.5))
+        asked.append(sorted(path.split("/")[2] for path, _ in index.requests))
+    assert asked == [["c", "d", "mailer"], ["a", "b", "mailer"]]
+
+
+@needs_npm
+def test_a_long_listing_is_read_only_if_the_releases_own_document_does_not_confirm_it(index, indexes, cache):
+    pin = resolve(index.publish("npm", "mailer", "1.0.0"), indexes, cache)
+    index.publish("npm", "mailer", "1.1.0", manifest={"readme": "x" * 600_000})
+
+    def status():
+        index.requests.clear()
+        found = recheck(pin, indexes)
+        is_read_whole = index.requests[-1][0] == "/npm/mailer"
+        return found.state, found.newer_version, is_read_whole
+
+    def serve_documents():
+        own = json.loads(index.answer("/npm/mailer")[2])["versions"]["1.0.0"]
+        index.routes["/npm/mailer/1.0.0"] = json.dumps(own).encode()
+        index.routes["/npm/mailer/latest"] = b'{"version": "1.1.0"}'
+
+    assert status() == ("same", "1.1.0", True)
+    serve_documents()
+    assert status() == ("same", "1.1.0", False)
+    index.replace("npm", "mailer", "1.0.0")
+    serve_documents()
+    assert status() == ("changed", "1.1.0", True)
+    index.withdraw("npm", "mailer", "1.0.0")
+    del index.routes["/npm/mailer/1.0.0"]
+    assert status() == ("withdrawn", "1.1.0", True)
