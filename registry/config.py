@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 from ipaddress import ip_network
 from pathlib import Path
 from typing import Self
-from urllib.parse import SplitResult, urlsplit
+from urllib.parse import SplitResult, unquote, urlsplit
 
 import platformdirs
 
@@ -55,6 +55,8 @@ class Config:
     provenance_tiers: tuple[str, ...]
     allow_lost_keys: bool
     oidc: Oidc | None
+    log_format: str
+    metrics_token: str | None = field(repr=False)
     secret_key: str = field(repr=False)
     encryption_keys: tuple[str, ...] = field(repr=False)  # the first encrypts
 
@@ -84,12 +86,22 @@ class Config:
             provenance_tiers=read.choices("REQUIRE_PROVENANCE", "low", "medium", "high"),
             allow_lost_keys=read.boolean("ALLOW_LOST_KEYS"),
             oidc=read.oidc(),
+            log_format=read.choice("LOG_FORMAT", "text", "json"),
+            metrics_token=next(iter(read.keys("METRICS_TOKEN", split=False)), None),
             secret_key=(secret_keys or stored_keys(data_dir / "secret.key"))[0],
             encryption_keys=encryption_keys or stored_keys(data_dir / "encryption.keys"),
         )
         if config.database_url is None:
             _make_private_database(data_dir / "pinledger.sqlite3")
         return config
+
+    @property
+    def secret_values(self) -> set[str]:
+        urls = (self.database_url, self.redis_url, self.email_url, self.advisory_url, self.sigstore_url)
+        passwords = [urlsplit(url).password or "" for url in urls if url]
+        keys = [self.secret_key, *self.encryption_keys, self.metrics_token or ""]
+        keys += [self.oidc.client_secret] if self.oidc else []
+        return {*keys, *passwords, *map(unquote, passwords)} - {""}
 
 
 def outbound_policy(environment: Mapping[str, str] = os.environ) -> OutboundPolicy:
@@ -166,6 +178,13 @@ class _Reader:
         if text is not None and not Path(text).expanduser().is_file():
             raise ConfigError(f"{_PREFIX}{name} must name a file, and {text!r} isn't one.")
         return None if text is None else Path(text).expanduser().absolute()
+
+    def choice(self, name: str, *allowed: str) -> str:
+        """The first is the default."""
+        text = self.text(name) or allowed[0]
+        if text.lower() not in allowed:
+            raise ConfigError(f"{_PREFIX}{name} must be {' or '.join(allowed)}, not {text!r}.")
+        return text.lower()
 
     def choices(self, name: str, *allowed: str) -> tuple[str, ...]:
         chosen = tuple((self.text(name) or "").lower().replace(",", " ").split())

@@ -1,6 +1,7 @@
 """Django's settings, derived from the PINLEDGER_ ones."""
 
 import hashlib
+import logging
 import os
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from urllib.parse import urlsplit
 import environ
 
 from registry.config import Config
+from registry.logs import FORMATTERS
 from scanning.limits import MAX_UPLOAD_BYTES
 
 PINLEDGER = Config.from_environment()
@@ -42,11 +44,12 @@ INSTALLED_APPS = [
 ]
 
 MIDDLEWARE = [
-    "registry.api.health.answer_health_checks",
+    "registry.api.health.answer_monitors",
     "registry.api.express.skip_page_middleware",
     "registry.web.forwarded.trust_proxies",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "registry.web.middleware.protect_pages",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
@@ -67,7 +70,19 @@ ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"] + [
     if host
 ]
 CSRF_TRUSTED_ORIGINS = [PINLEDGER.base_url] if PINLEDGER.base_url else []
+
+# TLS, which a reverse proxy ends. docs/deployment.md lists what `check --deploy` leaves out.
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _https
+SECURE_HSTS_SECONDS = 365 * 86_400 if _https and _base_url.port in (None, 443) else 0
+SILENCED_SYSTEM_CHECKS: list[str] = []
+if _https:
+    # The proxy redirects to https. Here, a request whose proxy names no scheme would be redirected for ever.
+    SILENCED_SYSTEM_CHECKS += ["security.W008"]
+    # HSTS for subdomains, its preload list, and HSTS from another port all bind other people's services.
+    SILENCED_SYSTEM_CHECKS += ["security.W005", "security.W021"] if SECURE_HSTS_SECONDS else ["security.W004"]
+elif _base_url.hostname in ("localhost", "127.0.0.1", "::1"):
+    # These all ask for TLS, and a loopback address is on no network.
+    SILENCED_SYSTEM_CHECKS += ["security.W004", "security.W008", "security.W012", "security.W016"]
 
 # Cookies ignore ports, so each installation names its own.
 _installation = hashlib.sha256(f"cookie names {SECRET_KEY}".encode()).hexdigest()[:8]
@@ -186,11 +201,12 @@ SPECTACULAR_SETTINGS = {
     "PREPROCESSING_HOOKS": ["registry.api.schema.without_trailing_slashes"],
 }
 
+logging.captureWarnings(True)
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "formatters": {"chosen": {"()": FORMATTERS[PINLEDGER.log_format], "secrets": PINLEDGER.secret_values}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "chosen"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
         "registry": {"level": "INFO"},
