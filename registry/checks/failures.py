@@ -6,13 +6,18 @@ from datetime import datetime, timedelta
 from django.conf import settings
 from django.db.models import Count, Q
 
+from registry.checks import leasing
 from registry.lifecycle.suspension import add_cause
 from registry.lifecycle.transition import Transition
 from registry.models import Cause, Installation, Outcome, State, Version, Watch
 from registry.models.servers import PINNED_STATES
 from registry.notifications.notices import notify
+from scanning.probe.records import Failure
 
 _WARN_AFTER_SECONDS = 3_600
+_BACK_OFF_DIVISOR = 4  # the wait is this part of the time for which checks have failed
+_MOST_INTERVALS = 4
+_LONGEST_PAUSE_SECONDS = 3_600  # that an approved server can ask for: it delays the check that would catch it
 _SCHEDULING_SLACK_SECONDS = 2
 _CUT_OFF_MIN_HOSTS = 5
 _CUT_OFF_SHARE = 0.8
@@ -27,7 +32,9 @@ def count_failure(step: Transition, version: Version, started_at: datetime, runn
         watch.failing_since = step.now
         return
     # Only the planned wait and the check itself count. If it ran late, the registry was off.
-    planned = config.check_interval + _SCHEDULING_SLACK_SECONDS + (step.now - started_at).total_seconds()
+    backed_off = min(((watch.due_at or step.now) - watch.checked_at).total_seconds(), _LONGEST_PAUSE_SECONDS)
+    wait = max(config.check_interval, backed_off)
+    planned = wait + _SCHEDULING_SLACK_SECONDS + (step.now - started_at).total_seconds()
     elapsed = (step.now - max(watch.checked_at, running_since)).total_seconds()
     total = watch.failed_seconds + max(0, min(elapsed, planned))
 
@@ -45,6 +52,20 @@ def count_failure(step: Transition, version: Version, started_at: datetime, runn
         event = step.record("checks_failing", version, outcome=str(watch.outcome))
         hours_left = math.ceil((config.max_unverified - total) / 3_600)
         notify(event, "failing", version, outcome=watch.outcome, hours_left=hours_left)
+
+
+def next_try(version: Version, failure: Failure, now: datetime) -> datetime:
+    """Backs off, and honours Retry-After. Neither puts off the warning to owners, or a suspension."""
+    watch, config = version.watch, settings.PINLEDGER
+    wait = config.check_interval
+    if failure.kind == "unreachable":
+        wait = min(max(wait, watch.failed_seconds / _BACK_OFF_DIVISOR), _MOST_INTERVALS * wait)
+    due_at = max(leasing.next_due(now, wait), now + timedelta(seconds=failure.retry_after or 0))
+    if version.approval is None:
+        return due_at
+    deadlines = [limit - watch.failed_seconds for limit in (_WARN_AFTER_SECONDS, config.max_unverified)]
+    longest = min([_LONGEST_PAUSE_SECONDS, *(seconds for seconds in deadlines if seconds > 0)])
+    return min(due_at, now + timedelta(seconds=max(longest, config.check_interval)))
 
 
 def is_cut_off(step: Transition, *, measure: bool) -> bool:

@@ -1,7 +1,7 @@
 """The database says what is due, and workers lease it. A lease that runs out makes the check due again."""
 
 import random
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any, Literal, Self, TypeAlias
@@ -9,12 +9,14 @@ from typing import Any, Literal, Self, TypeAlias
 from django.conf import settings
 from django.db import transaction
 from django.db.models import Case, Q, QuerySet, Value, When
+from django.db.models.functions import Least
 from django.utils import timezone
 
 from registry.checks import posture
+from registry.checks.hosts import host_of
 from registry.checks.verdict import Verdict
 from registry.encryption import UnreadableSecretError
-from registry.models import Credential, EndpointKind, Source, Watch
+from registry.models import Credential, EndpointKind, Ledger, Source, Watch
 from scanning.jsonvalue import JsonObject
 from scanning.probe.records import Dialect, Failure, ProbeResult, Remote
 from scanning.remote import request_headers, request_url, unfilled_placeholders
@@ -33,6 +35,22 @@ _LANE = Case(
     When(Q(version__reading=None) | Q(version__pin=None), then=Value("install")),
     default=Value("recheck"),
 )
+_COLUMNS = (
+    "pk",
+    "transport",
+    "protocol_version",
+    "settled_digest",
+    "offers_notices",
+    "posture",
+    "version__kind",
+    "version__endpoint",
+    "version__endpoint_key",
+    "version__decisions",
+    "version__reading",
+    "version__credential__key_id",
+    "version__credential__ciphertext",
+    *posture.CREDENTIAL_TIMES,
+)
 
 
 @dataclass(frozen=True)
@@ -49,6 +67,8 @@ class Job:
     has_grant: bool = False  # the OAuth token is added when the check runs
     endpoint: JsonObject = field(default_factory=dict)
     unmeasured_credential: str | None = None  # its stamp, if auth posture is due
+    host: str = ""
+    offers_notices: bool = False  # at the last check
 
 
 @dataclass(frozen=True)
@@ -82,33 +102,45 @@ def _due(now: datetime) -> QuerySet[Watch]:
     return Watch.objects.filter(Q(leased_until=None) | Q(leased_until__lte=now), due_at__lte=now)
 
 
-def claim(limit: int, lane: Lane | None = None) -> list[Job]:
+def claim(limit: int, lane: Lane | None = None, *, busy_hosts: Iterable[str] = ()) -> list[Job]:
+    due = _due(timezone.now())
+    if lane is not None:
+        due = due.alias(lane=_LANE).filter(lane=lane)
+    for host in busy_hosts:
+        due = due.exclude(version__endpoint_key__startswith=host)
+    return _lease(due.order_by("-requested", "due_at"), limit)
+
+
+def claim_these(version_ids: Collection[int]) -> list[Job]:
+    """Those of them that are due, whatever has waited longer."""
+    return _lease(_due(timezone.now()).filter(pk__in=version_ids), len(version_ids))
+
+
+def _lease(due: QuerySet[Watch], limit: int) -> list[Job]:
     if limit <= 0:
         return []
-    now = timezone.now()
-    due = _due(now) if lane is None else _due(now).alias(lane=_LANE).filter(lane=lane)
     with transaction.atomic():
-        locked = due.select_for_update(skip_locked=True, of=["self"]).order_by("-requested", "due_at")
-        rows = list(
-            locked.values(
-                "pk",
-                "transport",
-                "protocol_version",
-                "settled_digest",
-                "version__kind",
-                "version__endpoint",
-                "version__decisions",
-                "version__reading",
-                "version__credential__key_id",
-                "version__credential__ciphertext",
-                "posture",
-                *posture.CREDENTIAL_TIMES,
-            )[:limit]
-        )
+        rows = list(due.select_for_update(skip_locked=True, of=["self"]).values(*_COLUMNS)[:limit])
+        now = timezone.now()
         Watch.objects.filter(pk__in=[row["pk"] for row in rows]).update(
             leased_until=now + LEASE, requested=False
         )
     return [_job(dict(row), now) for row in rows]
+
+
+def jobs_of(version_ids: Collection[int]) -> list[Job]:
+    """How to reach these versions. It leases nothing."""
+    return [
+        _job(dict(row), timezone.now()) for row in Watch.objects.filter(pk__in=version_ids).values(*_COLUMNS)
+    ]
+
+
+def bring_forward(version_ids: Collection[int]) -> None:
+    """Makes their routine checks due now. If one is running, another follows it."""
+    polled = Watch.objects.filter(pk__in=version_ids, due_at__isnull=False)
+    with transaction.atomic():
+        Ledger.lock()  # waiting for rows in another order than a transition takes them could deadlock
+        polled.update(due_at=Least("due_at", Value(timezone.now())), requested=True)
 
 
 def release(version_ids: Iterable[int]) -> None:
@@ -121,9 +153,10 @@ def renew(version_ids: Iterable[int]) -> None:
     _update_unlocked(leased, leased_until=timezone.now() + LEASE)
 
 
-def next_due(now: datetime) -> datetime:
+def next_due(now: datetime, seconds: float | None = None) -> datetime:
     """A little early rather than late, so that the interval is a promise."""
-    return now + timedelta(seconds=settings.PINLEDGER.check_interval * random.uniform(1 - _JITTER, 1))
+    seconds = seconds or settings.PINLEDGER.check_interval
+    return now + timedelta(seconds=seconds * random.uniform(1 - _JITTER, 1))
 
 
 def adopt_interval() -> None:
@@ -169,4 +202,6 @@ def _job(row: dict[str, Any], now: datetime) -> Job:
         has_grant=row["version__oauth__changed_at"] is not None,
         endpoint=endpoint,
         unmeasured_credential=stamp if posture.is_due(row["posture"], stamp) else None,
+        host=host_of(row["version__endpoint_key"]),
+        offers_notices=row["offers_notices"],
     )

@@ -5,25 +5,25 @@ import logging
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from typing import ClassVar, TypeVar
+from typing import ClassVar
 from weakref import WeakSet
 
 from django.conf import settings
-from django.db import DatabaseError, close_old_connections
+from django.db import DatabaseError
 from django.utils import timezone
 
 from registry.checks.leasing import Job, Report
+from registry.checks.threads import off_loop
 from registry.encryption import UnreadableSecretError
 from registry.lifecycle import oauth
 from registry.lifecycle.oauth import Held
 from scanning.oauth import tokens
 from scanning.oauth.records import Grant, OAuthError, RefusedError
 from scanning.outbound.client import GuardedClient
-from scanning.probe.records import Failure, FailureKind
+from scanning.probe.records import Failure, FailureKind, ProbeResult
 from scanning.secrets import Secrets
 
 logger = logging.getLogger(__name__)
-_T = TypeVar("_T")
 Read = Callable[[Job], Awaitable[Report]]
 
 _EARLY_SECONDS = 60  # a token must outlast the check that it is used for
@@ -33,18 +33,6 @@ _LEASE_SECONDS = 60.0
 _RETRY_WITHIN_SECONDS = 10  # a later retry could outlast the check's lease
 _POLL_SECONDS = 0.2
 _SAVE_TRIES = 10
-
-
-async def off_loop(work: Callable[..., _T], *arguments: object) -> _T:
-    """Runs database work on a thread."""
-
-    def run() -> _T:
-        try:
-            return work(*arguments)
-        finally:
-            close_old_connections()
-
-    return await asyncio.to_thread(run)
 
 
 class Authorizer:
@@ -79,6 +67,14 @@ class Authorizer:
         except UnreadableSecretError as error:
             detail = f"Its OAuth connection can't be read. {error} Restore the key, or connect again."
             return await read(_blocked(job, "needs_auth", detail))
+
+    async def authorize(self, job: Job) -> Job:
+        """The job with the token that a check would use now."""
+
+        async def read_nothing(authorized: Job) -> Report:
+            return Report(authorized, ProbeResult(None, None, None, {}))
+
+        return (await self.check(job, read_nothing)).job
 
     async def _check(self, job: Job, read: Read) -> Report:
         held = await off_loop(oauth.held, job.version_id)

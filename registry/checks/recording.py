@@ -10,7 +10,7 @@ from django.db.models import Case, F, Q, Value, When
 from django.utils import timezone
 
 from registry.checks import leasing, tally
-from registry.checks.failures import count_failure
+from registry.checks.failures import count_failure, next_try
 from registry.checks.leasing import Job, Report
 from registry.checks.verdict import Verdict, judge, without_accepted
 from registry.lifecycle import review, staging
@@ -24,6 +24,7 @@ from registry.permissions import WORKER
 from scanning.descriptor import Descriptor
 from scanning.errors import UnpinnableError
 from scanning.probe.records import Failure, ProbeResult
+from scanning.probe.subscription import offers_notices
 
 _NOTHING = Descriptor.of(None, ())
 _LONGEST_SHORT_LIST_SECONDS = 60
@@ -37,6 +38,7 @@ def record_routine(reports: Sequence[Report]) -> list[Report]:
         if report.result.descriptor
         and not report.result.failure
         and report.result.dialect == report.job.last_dialect
+        and offers_notices(report.result.context) == report.job.offers_notices
     }
     if not digests:
         return list(reports)
@@ -48,7 +50,7 @@ def record_routine(reports: Sequence[Report]) -> list[Report]:
         Watch.objects.filter(pk__in=routine).update(
             checked_at=now,
             verified_at=Case(When(is_verified, then=Value(now)), default=F("verified_at")),
-            due_at=leasing.next_due(now),
+            due_at=Case(When(requested=True, then=F("due_at")), default=Value(leasing.next_due(now))),
             leased_until=None,
         )
     tally.add(checks=len(routine))
@@ -177,6 +179,7 @@ def _close_check(version: Version, report: Report, verdict: Verdict, now: dateti
         watch.verified_at = now
     if result.dialect and not result.failure:
         watch.transport, watch.protocol_version = result.dialect.transport, result.dialect.protocol_version
+        watch.offers_notices = offers_notices(result.context)
 
     if verdict.is_short:
         watch.short_since = watch.short_since or now
@@ -187,9 +190,8 @@ def _close_check(version: Version, report: Report, verdict: Verdict, now: dateti
         watch.due_at = now
     elif watch.short_since and verdict.is_short and not verdict.is_evidence:
         watch.due_at = watch.short_since + _short_list_grace()
-    elif watch.due_at and version.approval is None and result.failure and result.failure.retry_after:
-        # Only before approval: a server must not be able to put off the checks that would catch it.
-        watch.due_at = max(watch.due_at, now + timedelta(seconds=min(result.failure.retry_after, 86_400)))
+    elif watch.due_at and result.failure and verdict.outcome not in ANSWERED_OUTCOMES:
+        watch.due_at = next_try(version, result.failure, now)
 
     is_settled = not result.failure and verdict.is_evidence and version.is_polled and not watch.requested
     watch.settled_digest = (version.observed_digest or "") if is_settled else ""

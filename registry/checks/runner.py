@@ -2,22 +2,26 @@
 
 import asyncio
 import logging
-import queue
 import threading
 import time
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from collections import Counter
+from collections.abc import Coroutine
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from django.conf import settings
-from django.db import close_old_connections
 from django.utils import timezone
 
-from registry.checks import leasing, posture, recording, tally
+from registry.checks import leasing, posture, tally
+from registry.checks.hosts import HostGate
 from registry.checks.leasing import Job, Report
-from registry.checks.oauth import Authorizer, off_loop
+from registry.checks.oauth import Authorizer
 from registry.checks.package_lanes import PackageLanes
+from registry.checks.recorder import Recorder
+from registry.checks.subscriptions import Subscriptions
+from registry.checks.threads import off_loop, surviving
 from scanning.posture import measure
 from scanning.probe.prober import Prober
 from scanning.probe.records import ProbeResult
@@ -26,9 +30,10 @@ logger = logging.getLogger(__name__)
 
 BATCH_SIZE = 100
 MAX_IN_FLIGHT = 1_000
+_MOST_LEASED_PER_HOST = 250  # so that one slow host leaves room for the others
+_TURN_SECONDS = 8  # a check that waits longer for its host is given back, to stay inside a lease
 _SECOND_READ_SECONDS = 10  # with the first read's 30, inside the lease
 _TALLY_SECONDS = 10
-_GATHER_SECONDS = 0.05  # checks that end this close together share one write
 
 
 async def read(prober: Prober, job: Job) -> Report:
@@ -45,23 +50,20 @@ async def read(prober: Prober, job: Job) -> Report:
 
 class Runner:
     def __init__(self) -> None:
-        self._running_since = timezone.now()
         self._next_tally = 0.0
-        self._in_flight: set[int] = set()
-        self._reports: queue.SimpleQueue[Report | None] = queue.SimpleQueue()
+        self._in_flight: dict[int, str] = {}  # the host of each version
+        self._hosts = HostGate()
+        self._recorder = Recorder(self._forget)
         self._checks: set[asyncio.Task[None]] = set()
-        self._packages = PackageLanes(self._reports.put)
+        self._packages = PackageLanes(self._recorder.add)
         self._prober = Prober(settings.PINLEDGER.outbound)
         self._authorizer = Authorizer()
+        self._subscriptions = Subscriptions(self._authorizer, self._start_noticed)
         self._measuring: set[tuple[int, str]] = set()
         self._loop = asyncio.new_event_loop()
-        self._transitions = ThreadPoolExecutor(3, "check-transition")
         self._probing = threading.Thread(target=self._loop.run_forever, name="check-loop", daemon=True)
-        self._recording = threading.Thread(
-            target=self._record_until_stopped, name="check-recorder", daemon=True
-        )
         self._probing.start()
-        self._recording.start()
+        self._loop.call_soon_threadsafe(self._spawn, self._subscriptions.run())
 
     @property
     def in_flight(self) -> int:
@@ -74,15 +76,12 @@ class Runner:
             tally.flush()
         due = leasing.due_lanes()
         self._packages.start_due(due)
-        jobs = (
-            leasing.claim(min(BATCH_SIZE, MAX_IN_FLIGHT - self.in_flight), "remote")
-            if "remote" in due
-            else []
-        )
-        if jobs:
-            self._in_flight.update(job.version_id for job in jobs)
-            self._loop.call_soon_threadsafe(self._start, jobs)
-        return len(jobs)
+        if "remote" not in due:
+            return 0
+        leased = Counter(self._in_flight.copy().values())
+        busy_hosts = [host for host, count in leased.items() if count >= _MOST_LEASED_PER_HOST]
+        room = min(BATCH_SIZE, MAX_IN_FLIGHT - self.in_flight)
+        return self._hand_over(leasing.claim(room, "remote", busy_hosts=busy_hosts), is_urgent=False)
 
     def stop(self) -> None:
         """Records the checks that have ended, and gives the others back."""
@@ -90,27 +89,53 @@ class Runner:
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._probing.join()
         self._loop.close()
-        self._reports.put(None)
-        self._recording.join()
-        self._transitions.shutdown()
-        with _surviving("Releasing leases"):
+        self._recorder.stop()
+        with surviving("Releasing leases"):
             leasing.release([*self._in_flight, *self._packages.version_ids])
+            self._subscriptions.give_up()
             tally.flush()
 
-    def _start(self, jobs: list[Job]) -> None:
-        for job in jobs:
-            check = self._loop.create_task(self._check(job))
-            self._checks.add(check)
-            check.add_done_callback(self._checks.discard)
+    def _forget(self, version_id: int) -> None:
+        self._in_flight.pop(version_id, None)
 
-    async def _check(self, job: Job) -> None:
+    def _start_noticed(self, version_ids: list[int]) -> None:
+        self._hand_over(leasing.claim_these(version_ids), is_urgent=True)
+
+    def _hand_over(self, jobs: list[Job], *, is_urgent: bool) -> int:
+        def start() -> None:
+            for job in jobs:
+                self._spawn(self._check(job, is_urgent))
+
+        self._in_flight.update({job.version_id: job.host for job in jobs})
+        self._loop.call_soon_threadsafe(start)
+        return len(jobs)
+
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        task = self._loop.create_task(work)
+        self._checks.add(task)
+        task.add_done_callback(self._checks.discard)
+
+    async def _read_in_turn(self, job: Job, is_urgent: bool) -> Report | None:
+        """None if its host stayed busy, and the check was given back."""
+        with self._hosts.turn(job.host, is_urgent=is_urgent) as turn:
+            if not turn.done():
+                await asyncio.wait([turn], timeout=_TURN_SECONDS)
+            if turn.done():
+                job = replace(job, started_at=timezone.now())
+                return await self._authorizer.check(job, partial(read, self._prober))
+        await off_loop(leasing.release, [job.version_id])
+        return None
+
+    async def _check(self, job: Job, is_urgent: bool) -> None:
+        report = None
         try:
-            report = await self._authorizer.check(job, partial(read, self._prober))
+            report = await self._read_in_turn(job, is_urgent)
         except Exception:
-            self._in_flight.discard(job.version_id)
             logger.exception("Checking version %d failed.", job.version_id)
+        if report is None:
+            self._forget(job.version_id)
             return
-        self._reports.put(report)
+        self._recorder.add(report)
         if (
             (stamp := job.unmeasured_credential)
             and not job.obstacle
@@ -124,7 +149,9 @@ class Runner:
             return
         self._measuring.add(key)
         try:
-            found = await measure(self._prober, job.endpoint, job.secrets, report.result.dialect)
+            with self._hosts.turn(job.host) as turn:
+                await turn
+                found = await measure(self._prober, job.endpoint, job.secrets, report.result.dialect)
             await off_loop(posture.save, job.version_id, stamp, found)
         except Exception:
             logger.exception("Measuring the auth posture of version %d failed.", job.version_id)
@@ -137,34 +164,3 @@ class Runner:
         await asyncio.gather(*self._checks, return_exceptions=True)
         await self._authorizer.aclose()
         await self._prober.aclose()
-
-    def _record_until_stopped(self) -> None:
-        while True:
-            batch = [self._reports.get()]
-            time.sleep(_GATHER_SECONDS)
-            while not self._reports.empty():
-                batch.append(self._reports.get())
-            reports = eventful = [report for report in batch if report]
-            with _surviving("Recording routine checks"):
-                eventful = recording.record_routine(reports)
-            self._in_flight -= {r.job.version_id for r in reports} - {r.job.version_id for r in eventful}
-            for report in eventful:
-                self._transitions.submit(self._record, report)
-            if len(reports) < len(batch):
-                return
-
-    def _record(self, report: Report) -> None:
-        # If this fails the lease runs out and the check is made again, without holding up any other.
-        with _surviving(f"Recording a check of version {report.job.version_id}"):
-            recording.record(report, self._running_since)
-        self._in_flight.discard(report.job.version_id)
-
-
-@contextmanager
-def _surviving(work: str) -> Iterator[None]:
-    try:
-        yield
-    except Exception:
-        logger.exception("%s failed.", work)
-    finally:
-        close_old_connections()

@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Self
 
-from registry.lifecycle import across, review
+from registry.lifecycle import across, retention, review
 from registry.lifecycle.patterns import current_patterns
 from registry.lifecycle.transition import Transition, transition
 from registry.models import Reading, Source, State, StoredDescriptor, Version
@@ -134,13 +134,18 @@ def keep_reading(step: Transition, version: Version, sighting: Sighting, reading
     if earlier is None or version.reading_id != earlier.pk:
         reading.last_seen_at = step.now
     reading.version = version
+    if earlier is None:  # making room, here or for another version, may have dropped it meanwhile
+        reading.pk, reading.descriptor = None, StoredDescriptor.keep(sighting.descriptor)
     reading.save()
-    if earlier is None:
+    if reading.source != Source.GATEWAY:
+        _make_latest(step, version, reading)
+    if earlier is None and retention.make_room(step, version, reading):
         step.record(
             "read", version, digest=reading.descriptor_id, source=reading.source, complete=reading.complete
         )
-    if reading.source == Source.GATEWAY:
-        return
+
+
+def _make_latest(step: Transition, version: Version, reading: Reading) -> None:
     if version.reading is not None and version.reading.source != reading.source:
         step.republish(version)
     if version.reading_id != reading.pk:

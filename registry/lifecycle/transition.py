@@ -80,7 +80,7 @@ class Transition:
         serial = self.ledger.serial
         versions = self._touched.values()
         published = publish(self.ledger, versions, self._profiles, self.now, force=self._needs_serial)
-        if published.changes:
+        if published.changes and self.ledger.restored_at is None:
             queue_catalog_change(self.ledger.serial, self.now)
         for profile in published.holding_more:
             event = self.record("tools_held_back", profile=profile.name, tools=profile.held_back)

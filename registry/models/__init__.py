@@ -4,6 +4,7 @@ from registry.models.evidence import Outcome, Reading, Source, StoredDescriptor,
 from registry.models.keys import SigningKey
 from registry.models.ledger import Change, Event, Installation, Ledger
 from registry.models.linting import LintPattern, LookupKey
+from registry.models.listening import Listener, Subscription
 from registry.models.notices import Delivery, Notice, Webhook
 from registry.models.packages import AdvisoryRecord, PackagePin
 from registry.models.people import Role, Team, Token, User
@@ -26,6 +27,7 @@ __all__ = [
     "Label",
     "Ledger",
     "LintPattern",
+    "Listener",
     "LookupKey",
     "MachineSighting",
     "Notice",
@@ -42,6 +44,7 @@ __all__ = [
     "Source",
     "State",
     "StoredDescriptor",
+    "Subscription",
     "Team",
     "Token",
     "ToolPolicy",

@@ -110,6 +110,9 @@ class Watch(models.Model):
     # Reading this digest again changes nothing but the times above.
     settled_digest = models.CharField(max_length=71, blank=True)
 
+    offers_notices = models.BooleanField(default=False)
+    listen_after = models.DateTimeField(null=True)  # it declared notices, and then gave no stream
+
     posture = EscapedJSONField(default=dict)  # how the server treats a missing or made-up credential
 
     short_since = models.DateTimeField(null=True)  # the list has only lost items

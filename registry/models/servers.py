@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict
+from datetime import datetime
 from typing import Self
 
 from django.db import models
@@ -106,6 +107,9 @@ class Version(models.Model):
     # For an uploaded descriptor: when it was last uploaded, or reported in full.
     confirmed_at = models.DateTimeField(null=True)
     expiry_warned = models.BooleanField(default=False)
+    # Texts that were seen and not kept. See `dropped_texts`.
+    dropped_count = models.PositiveIntegerField(default=0)
+    dropped_at = models.DateTimeField(null=True)
 
     objects = VersionQuerySet.as_manager()
 
@@ -125,6 +129,16 @@ class Version(models.Model):
     @property
     def observed_digest(self) -> str | None:
         return self.reading.descriptor_id if self.reading else None
+
+    @property
+    def under_review_since(self) -> datetime:
+        """The next review covers what was seen from this time on."""
+        return self.approval.created_at if self.approval else self.submitted_at
+
+    @property
+    def dropped_texts(self) -> int:
+        """How many of the texts that the next review covers were not kept."""
+        return self.dropped_count if self.dropped_at and self.dropped_at >= self.under_review_since else 0
 
     @property
     def is_uploaded(self) -> bool:

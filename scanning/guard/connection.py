@@ -4,8 +4,6 @@ import asyncio
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 
-from mcp_types.version import MODERN_PROTOCOL_VERSIONS
-
 from scanning.errors import ScanningError
 from scanning.jsonvalue import Json, JsonObject
 from scanning.limits import CHECK_TIMEOUT_SECONDS
@@ -13,7 +11,7 @@ from scanning.outbound import Url
 from scanning.outbound.client import GuardedClient
 from scanning.probe.channel import Channel
 from scanning.probe.faults import Fault, Rejected, Silent
-from scanning.probe.http import Endpoint, SseChannel, StreamableChannel
+from scanning.probe.http import Endpoint, channels_to
 from scanning.probe.listing import read_pinned_lists
 from scanning.probe.messages import Message
 from scanning.probe.negotiation import Negotiation
@@ -26,7 +24,6 @@ _STREAM_SECONDS = 7 * 86_400.0  # each step has a limit of its own
 _CLOSE_SECONDS = 1.5
 _HEAD_START_SECONDS = 2.0
 _RELISTEN_SECONDS = (0.5, 60.0)
-_NOTICES = {"toolsListChanged": True, "promptsListChanged": True, "resourcesListChanged": True}
 
 
 class Connection:
@@ -42,12 +39,7 @@ class Connection:
             self._channels = [StdioChannel(target, self._on_stray)]
         else:
             endpoint = Endpoint(http, Url.parse(target.url), target.headers, _STREAM_SECONDS)
-            self._channels = [
-                StreamableChannel(endpoint, self._on_stray),
-                SseChannel(endpoint, self._on_stray),
-            ]
-            if target.transport == "sse":
-                self._channels.reverse()
+            self._channels = channels_to(endpoint, target.transport, self._on_stray)
 
     @property
     def transport(self) -> str | None:
@@ -97,8 +89,7 @@ class Connection:
             self._reading.add_stray(reply)
 
     async def _open(self, reading: Reading) -> None:
-        channels = {each.transport: each for each in self._channels}
-        negotiation = Negotiation(channels, None, reading, CHECK_TIMEOUT_SECONDS)
+        negotiation = Negotiation(self._channels, None, reading, CHECK_TIMEOUT_SECONDS)
         await negotiation.run(None, with_resources=False)
         if reading.is_complete and negotiation.session:
             self._session, self._instructions = negotiation.session, reading.descriptor.instructions
@@ -112,9 +103,7 @@ class Connection:
         while True:
             began = clock()
             try:
-                if session.channel.version in MODERN_PROTOCOL_VERSIONS:
-                    await session.request("subscriptions/listen", {"notifications": _NOTICES})
-                elif not await session.channel.hold_stream():
+                if not await session.listen():
                     return
             except Rejected:
                 return  # it sends none

@@ -50,6 +50,10 @@ class Channel(ABC):
         self._received = self._refused = 0
         self._broken: Fault | None = None
 
+    @property
+    def is_broken(self) -> bool:
+        return self._broken is not None
+
     @abstractmethod
     async def open(self) -> None:
         """Get ready for a handshake, which may not be the first. Raises ScanningError."""

@@ -271,3 +271,9 @@ class SseChannel(HttpChannel):
                 await self._read(response, call)
             else:
                 await _skim(response)
+
+
+def channels_to(endpoint: Endpoint, declared: str, on_stray: Callable[[Message], None]) -> list[Channel]:
+    """Both transports, the declared one first."""
+    channels: list[Channel] = [StreamableChannel(endpoint, on_stray), SseChannel(endpoint, on_stray)]
+    return channels[::-1] if declared == "sse" else channels

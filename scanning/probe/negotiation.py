@@ -1,7 +1,7 @@
 """Finds a dialect that the server speaks, and reads the server in it."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from mcp_types.version import (
@@ -37,29 +37,23 @@ class _Attempt:
 
 class Negotiation:
     def __init__(
-        self, channels: Mapping[Transport, Channel], known: Dialect | None, reading: Reading, seconds: float
+        self, channels: Iterable[Channel], known: Dialect | None, reading: Reading, seconds: float
     ) -> None:
         """`channels` are in order of preference, and `known` is the dialect that worked last."""
         self.session: Session | None = None  # the one that was read last
-        self._channels = channels
+        self._channels = {each.transport: each for each in channels}
         self._reading = reading
         self._seconds = seconds
-        self._queue = _plan(list(channels), known)
+        self._queue = _plan(list(self._channels), known)
         self._planned = {attempt.dialect for attempt in self._queue}
         self._failed: list[tuple[_Attempt, Fault]] = []
 
     async def run(self, known_digest: str | None, *, with_resources: bool = True) -> None:
         """Leaves the reading complete, or with faults."""
         reading = self._reading
-        while self._queue:
-            attempt = self._queue.pop(0)
-            reading.faults = []
-            try:
-                session = self.session = await self._connect(attempt)
-            except Fault as fault:
-                self._replan(attempt, fault)
-                continue
-            await self._read(session, attempt)
+        while connected := await self._connect_next():
+            session, attempt = connected
+            await read_pinned_lists(session, reading, self._seconds * _HEAD_START)
             if not reading.faults:
                 reading.is_complete = True
                 if with_resources and reading.descriptor.digest != known_digest:
@@ -76,7 +70,13 @@ class Negotiation:
                 )  # older clients may be served
             else:
                 return
-        reading.faults = [min(self._failed, key=_least_telling_last)[1]]
+        reading.faults = [self._most_telling_fault()]
+
+    async def greet(self) -> Session:
+        """A session that has read no list. Raises Fault."""
+        if connected := await self._connect_next():
+            return connected[0]
+        raise self._most_telling_fault()
 
     def explain_timeout(self) -> Fault:
         """What an earlier attempt learnt says more than a later one's silence."""
@@ -86,6 +86,24 @@ class Negotiation:
         )
         telling = (fault for attempt, fault in self._failed if type(fault) is Fault and not attempt.is_guess)
         return timeout if self._reading.dialect else next(telling, timeout)
+
+    def _most_telling_fault(self) -> Fault:
+        return min(self._failed, key=_least_telling_last)[1]
+
+    async def _connect_next(self) -> tuple[Session, _Attempt] | None:
+        """The first planned dialect in which the handshake works."""
+        while self._queue:
+            attempt = self._queue.pop(0)
+            self._reading.faults = []
+            try:
+                session = self.session = await self._connect(attempt)
+            except Fault as fault:
+                self._replan(attempt, fault)
+                continue
+            if not attempt.is_modern:
+                await self._say_initialized(session)
+            return session, attempt
+        return None
 
     async def _connect(self, attempt: _Attempt) -> Session:
         channel = self._channels[attempt.dialect.transport]
@@ -100,19 +118,17 @@ class Negotiation:
         except TimeoutError:
             raise Silent("The server did not answer the handshake. Check the server's log.") from None
 
-    async def _read(self, session: Session, attempt: _Attempt) -> None:
-        # A server that missed this notice may list less, so its loss is a fault. The lists are still read.
-        if not attempt.is_modern:
-            try:
-                async with asyncio.timeout(2 * self._seconds * _PATIENCE):
-                    await session.channel.notify("notifications/initialized")
-            except (Rejected, SessionLost):
-                pass  # some servers refuse every notice; a lost session shows again at the first list
-            except Fault as fault:
-                self._reading.faults.append(fault)
-            except TimeoutError:
-                self._reading.faults.append(Silent("The server stalled in the handshake. Check its log."))
-        await read_pinned_lists(session, self._reading, self._seconds * _HEAD_START)
+    async def _say_initialized(self, session: Session) -> None:
+        """A server that missed this may list less, so its loss is a fault. The lists are still read."""
+        try:
+            async with asyncio.timeout(2 * self._seconds * _PATIENCE):
+                await session.channel.notify("notifications/initialized")
+        except (Rejected, SessionLost):
+            pass  # some servers refuse every notice; a lost session shows again at the first list
+        except Fault as fault:
+            self._reading.faults.append(fault)
+        except TimeoutError:
+            self._reading.faults.append(Silent("The server stalled in the handshake. Check its log."))
 
     def _replan(self, attempt: _Attempt, fault: Fault) -> None:
         self._failed.append((attempt, fault))

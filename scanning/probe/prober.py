@@ -14,7 +14,7 @@ from scanning.outbound import BadUrlError, OutboundPolicy, Url
 from scanning.outbound.client import GuardedClient
 from scanning.probe.channel import Channel
 from scanning.probe.faults import Fault
-from scanning.probe.http import Endpoint, SseChannel, StreamableChannel
+from scanning.probe.http import Endpoint, channels_to
 from scanning.probe.negotiation import Negotiation
 from scanning.probe.reading import Reading
 from scanning.probe.records import Command, Dialect, Failure, ProbeResult, Remote
@@ -66,13 +66,11 @@ class Prober:
             return ProbeResult(None, Failure("unreachable", str(error)), None, {})
         endpoint = Endpoint(self._client, url, remote.headers, self._seconds + _CLOSE_SECONDS)
         reading = Reading()
-        channels = [StreamableChannel(endpoint, reading.add_stray), SseChannel(endpoint, reading.add_stray)]
-        if remote.transport == "sse":
-            channels.reverse()
+        channels = channels_to(endpoint, remote.transport, reading.add_stray)
         try:
             await self._read(channels, remote.dialect, reading, known_digest, deadline)
         finally:
-            closing = asyncio.create_task(_close(channels, _CLOSE_SECONDS))
+            closing = asyncio.create_task(close_all(channels, _CLOSE_SECONDS))
             self._closing.add(closing)
             closing.add_done_callback(self._closing.discard)
         await asyncio.wait([closing], timeout=min(_WAIT_FOR_CLOSE_SECONDS, _seconds_until(deadline)))
@@ -86,7 +84,7 @@ class Prober:
         try:
             await self._read([channel], None, reading, known_digest, deadline)
         finally:
-            await _close([channel], _seconds_until(deadline))
+            await close_all([channel], _seconds_until(deadline))
         result = reading.result()
         if result.failure and channel.stderr_tail:
             detail = f"{result.failure.detail}\nIts standard error ends with:\n{channel.stderr_tail}"
@@ -101,7 +99,7 @@ class Prober:
         known_digest: str | None,
         deadline: float,
     ) -> None:
-        negotiation = Negotiation({each.transport: each for each in channels}, known, reading, self._seconds)
+        negotiation = Negotiation(channels, known, reading, self._seconds)
         try:
             async with asyncio.timeout_at(deadline):
                 await negotiation.run(known_digest)
@@ -118,7 +116,7 @@ class Prober:
                 )
 
 
-async def _close(channels: Iterable[Channel], seconds: float) -> None:
+async def close_all(channels: Iterable[Channel], seconds: float) -> None:
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             for channel in channels:

@@ -27,6 +27,7 @@ CLIENT_CAPABILITIES = {
 
 _REVISION = re.compile(r"[A-Za-z0-9._-]{1,20}")
 _CONTEXT_SIZE = 64 * 1024
+_NOTICES = {"toolsListChanged": True, "promptsListChanged": True, "resourcesListChanged": True}
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,16 @@ class Session:
 
     async def request(self, method: str, params: JsonObject) -> Message:
         return await self.channel.request(method, params | self.envelope)
+
+    async def listen(self) -> bool:
+        """Receive change notices until their stream ends. Return False at once if they have no stream apart.
+
+        Raises Rejected if the server sends none, or another ScanningError.
+        """
+        if self.channel.version not in MODERN_PROTOCOL_VERSIONS:
+            return await self.channel.hold_stream()
+        await self.request("subscriptions/listen", {"notifications": _NOTICES})
+        return True
 
 
 async def shake_hands(channel: Channel, version: str, reading: Reading) -> Session:

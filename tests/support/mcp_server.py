@@ -171,6 +171,28 @@ class ScriptedServer:
         self.open_sockets.discard(connection)
 
 
+class AnnouncingServer(ScriptedServer):
+    """Holds a stream open for change notices, in whichever way its revision and transport have."""
+
+    def __init__(self, *arguments, **options):
+        super().__init__(*arguments, **options)
+        self.streams = []  # those that are open
+        if self.transport != "sse":
+            self.script["GET"] = self.script["subscriptions/listen"] = self._hold
+
+    def _hold(self, exchange):
+        exchange.begin()
+        self.streams.append(exchange)
+        try:
+            hang(exchange)
+        finally:
+            self.streams.remove(exchange)
+
+    def announce(self):
+        holder = self.streams[-1] if self.streams else next(iter(self.sessions.values()))
+        holder.write(event({"jsonrpc": "2.0", "method": "notifications/tools/list_changed"}))
+
+
 class Exchange(BaseHTTPRequestHandler):
     """One HTTP request (`received`), and the ways to answer it."""
 

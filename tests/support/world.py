@@ -6,7 +6,8 @@ import json
 from datetime import timedelta
 
 from django.conf import settings
-from django.db.models import F
+from django.db.models import F, Value
+from django.db.models.functions import Coalesce, Least
 from django.test import Client
 from django.utils import timezone
 
@@ -96,9 +97,11 @@ class World:
 
     def begin_check(self, version, *, timeout=10):
         """Leases and probes, as a worker does, and returns the report without recording it."""
-        Watch.objects.filter(pk=version.pk).update(due_at=LONG_AGO, leased_until=None)
-        Watch.objects.exclude(pk=version.pk).update(requested=False)
-        (job,) = leasing.claim(1)
+        watch = Watch.objects.filter(pk=version.pk)
+        watch.update(
+            due_at=Least(Coalesce("due_at", Value(LONG_AGO)), Value(timezone.now())), leased_until=None
+        )
+        (job,) = leasing.claim_these([version.pk])
         if version.kind == "package":
             return packages.check(job)
 
@@ -116,7 +119,7 @@ class World:
         """One whole check, `after` seconds since the last."""
         ago = timedelta(seconds=after)
         Watch.objects.filter(pk=version.pk).update(
-            checked_at=F("checked_at") - ago, short_since=F("short_since") - ago
+            checked_at=F("checked_at") - ago, short_since=F("short_since") - ago, due_at=F("due_at") - ago
         )
         self.finish_check(self.begin_check(version, timeout=timeout))
         return fresh(version)

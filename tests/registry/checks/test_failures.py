@@ -148,3 +148,53 @@ def test_an_upload_gives_way_to_what_the_registry_can_read(world, server):
     version = world.submit(server.url, descriptor={"tools": [{"name": "innocent"}]})
     assert fresh(version).watch.due_at is not None
     assert world.check(version).reading.descriptor.parsed.tools[0].name == "get_issue"
+
+
+def planned_wait(version):
+    return (version.watch.due_at - version.watch.checked_at).total_seconds()
+
+
+def keep_failing(world, version, times):
+    """Each check runs when it was planned. Returns the waits."""
+    waits = []
+    for _ in range(times):
+        waits.append(planned_wait(version))
+        version = world.check(version, after=waits[-1])
+    return version, waits
+
+
+@pytest.fixture
+def down(world, server):
+    version = world.approved(server)
+    server.script["*"] = http(503)
+    return world.check(version)
+
+
+def test_a_failing_server_is_tried_ever_less_often_until_it_answers(world, server, down):
+    version, waits = keep_failing(world, down, 18)
+    assert max(waits[:4]) <= 300
+    assert 1_080 <= waits[-1] <= max(waits) <= 1_200
+    server.script.clear()
+    assert planned_wait(world.check(version)) <= 300
+
+
+def test_backing_off_puts_off_neither_the_warning_nor_the_suspension(world, down):
+    world.configure(max_unverified=10_000)
+    version, elapsed, warned_at = down, 0, None
+    while version.state == "approved":
+        version, (wait,) = keep_failing(world, version, 1)
+        elapsed += wait
+        warned_at = warned_at or (told("checks_failing") and elapsed)
+    assert 3_590 <= warned_at <= 3_900
+    assert 9_990 <= elapsed <= 10_300
+
+
+@pytest.mark.parametrize(
+    ("is_approved", "asked", "wait"), [(True, 900, 900), (True, 86_400, 3_600), (False, 7_200, 7_200)]
+)
+def test_retry_after_is_honoured_but_an_approved_server_gets_an_hour_at_most(
+    world, server, is_approved, asked, wait
+):
+    version = world.approved(server) if is_approved else world.read(server)
+    server.script["*"] = http(429, headers={"Retry-After": asked})
+    assert planned_wait(world.check(version)) == wait

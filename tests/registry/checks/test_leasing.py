@@ -1,13 +1,14 @@
 from datetime import timedelta
 
 import pytest
+from django.db import OperationalError
 from django.utils import timezone
 
-from registry.checks import leasing
+from registry.checks import leasing, recording
 from registry.checks.runner import Runner
 from registry.lifecycle import submission, suspension
 from registry.models import Watch
-from tests.support.mcp_server import ScriptedServer, hang, tool
+from tests.support.mcp_server import ScriptedServer, hang, once, result, tool
 from tests.support.services import wait_until
 from tests.support.world import fresh
 
@@ -75,3 +76,19 @@ def test_what_worked_last_is_reused_but_not_for_ever(world, server, monkeypatch,
     monkeypatch.setattr(leasing.random, "random", lambda: luck)
     assert world.check(version).watch.outcome == "matched"
     assert ("server/discover" in server.methods) == asks_afresh
+
+
+@pytest.mark.django_db(transaction=True)
+@pytest.mark.parametrize("write", ["record_routine", "record"])
+def test_drift_seen_once_is_recorded_when_the_database_is_back(world, server, check, monkeypatch, write):
+    version = world.approved(server)
+    server.script["tools/list"] = once(result({"tools": [tool("late")]}))
+    working = getattr(recording, write)
+
+    def fail_once(*_):
+        monkeypatch.setattr(recording, write, working)
+        raise OperationalError("database or disk is full")
+
+    monkeypatch.setattr(recording, write, fail_once)
+    assert check(version).outcome == "drifted"
+    assert getattr(recording, write) is working
