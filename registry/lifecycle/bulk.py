@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from django.db import transaction
-from django.db.models import Q, QuerySet
+from django.db.models import F, Q, QuerySet
 
 from registry import permissions
 from registry.errors import Conflict, Forbidden, Invalid, Refusal
@@ -57,6 +57,7 @@ def candidates(actor: Actor) -> Iterator[Version]:
         )
     )
     versions = clean.defer("reading__context", "reading__findings").order_by("server__name", "pk")
+    versions = versions.annotate(tool_count=F("reading__descriptor__tool_count"))
     yield from (version for version in versions.iterator() if not actor.owns(version))
 
 

@@ -14,7 +14,7 @@ _FAILED = [outcome for outcome in Outcome if outcome not in ANSWERED_OUTCOMES]
 ATTENTION = {
     "suspended": ("Suspended", Q(state=State.SUSPENDED)),
     "waiting": ("Waiting for review", Q(state=State.SUBMITTED)),
-    "reopened": ("Reviews opened", Q(review_opened_at__isnull=False)),
+    "reopened": ("Reopened", Q(review_opened_at__isnull=False)),
     "failing": ("Unverified", Q(state__in=POLLED_STATES, watch__outcome__in=_FAILED)),
     "overdue": ("Review overdue", Q(state=State.APPROVED, review_due_at__lt=Now())),
 }

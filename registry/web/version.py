@@ -12,7 +12,7 @@ from registry import permissions
 from registry.errors import Conflict, Forbidden, Invalid, Refusal
 from registry.lifecycle import approval, comments, policy, review, submission, suspension
 from registry.lifecycle.readings import linted_document
-from registry.models import Access, Label, Reading, RiskTier, Source, State, ToolPolicy, Version
+from registry.models import Access, Comment, Label, Reading, RiskTier, Source, State, ToolPolicy, Version
 from registry.models.evidence import ANSWERED_OUTCOMES
 from registry.models.servers import PINNED_STATES, RETIRED_STATES
 from registry.permissions import Actor
@@ -58,8 +58,13 @@ def version_page(request: HttpRequest, actor: Actor, name: str, label: str) -> H
     # As an expression, or SQLite would search by the label's index, which thousands of servers share.
     events = permissions.visible_events(actor).alias(label=Concat("version", Value("")))
     events = events.filter(server=version.server.name, label=version.label)
+    thread = version.comments.select_related("author").order_by("pk")
+    said = list(thread) if comments.takes_part(actor, version) else None
+    current = _status_context(version)
     context = {
-        **_status_context(version),
+        **current,
+        # Sending a comment redraws the page, and the approval that follows would cover what it now shows.
+        "missed_news": "say" in data and data.get("stamp") != current["stamp"],
         "form": form,
         "refusal": refusal,
         "typed": data,
@@ -70,11 +75,8 @@ def version_page(request: HttpRequest, actor: Actor, name: str, label: str) -> H
         "is_pinned": version.state in PINNED_STATES,
         "is_retired": version.state in RETIRED_STATES,
         "can_submit": permissions.teams_to_submit_for(actor).contains(version.server.team),
-        "comments": (
-            version.comments.select_related("author").order_by("pk")
-            if comments.takes_part(actor, version)
-            else None
-        ),
+        "comments": said,
+        "last_word": _last_word(version, said) if said else None,
         "events": events.order_by("-pk")[:_TIMELINE],
     }
     if version.reading:
@@ -161,6 +163,11 @@ def _status_context(version: Version) -> dict[str, object]:
         "is_checking": watch.due_at is not None and watch.due_at <= timezone.now(),
         "is_failing": watch.outcome not in ("", *ANSWERED_OUTCOMES),
     }
+
+
+def _last_word(version: Version, said: list[Comment]) -> Comment | None:
+    """The latest comment, unless an approval has settled it."""
+    return None if version.approval and version.approval.created_at > said[-1].created_at else said[-1]
 
 
 def _why_not(actor: Actor, version: Version) -> str | None:

@@ -9,6 +9,7 @@ from django.http import QueryDict
 
 from registry.models import Waiver
 from registry.web.display.cards import Card, FindingRow
+from registry.web.display.changes import ANCHOR_PREFIX
 from registry.web.forms import field_key, typed
 from scanning.jsonvalue import JsonObject
 from scanning.lint import LEVELS
@@ -31,8 +32,9 @@ class Group:
 
     @property
     def needs_a_look(self) -> bool:
-        """Even in a re-review: it blocks, or is shown nowhere else."""
-        return not self.is_waived and (self.finding["level"] == "block" or not self.places)
+        """Even in a re-review: it is shown nowhere else, or blocks and has a field outside the diff."""
+        in_diff = self.row is None and all(place.anchor.startswith(ANCHOR_PREFIX) for place in self.places)
+        return not self.is_waived and (not self.places or (self.finding["level"] == "block" and not in_diff))
 
 
 def reasons(findings: Iterable[JsonObject], data: QueryDict, standing: Container[str]) -> dict[str, str]:

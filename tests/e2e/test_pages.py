@@ -135,3 +135,17 @@ def test_a_review_is_reached_and_decided_by_keyboard_with_many_tools_set_at_once
         server.tools[0]["description"] = "Something else."
         expect(admin.get_by_role("alert")).to_contain_text("It is suspended")
         expect(admin.locator("#state")).to_have_text("suspended")
+
+
+def test_leaving_asks_first_even_after_a_refusal_has_redrawn_the_page(browser, admin):
+    with ScriptedServer([tool("find")]) as server:
+        submit(admin, server)
+        admin.get_by_label("Why you approve your own server").fill("I am alone here.")
+        press(admin, "Approve")
+        expect(admin.get_by_role("alert")).to_contain_text("Nothing was decided")
+        browser.expect_refusal(400)
+        admin.once("dialog", lambda dialog: dialog.dismiss())
+        with admin.expect_event("dialog") as asked:
+            admin.keyboard.press("j")
+        assert asked.value.type == "beforeunload"
+        expect(admin.get_by_label("Why you approve your own server")).to_have_value("I am alone here.")

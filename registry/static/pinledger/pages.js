@@ -1,7 +1,9 @@
 // Conveniences only: every page works without them.
 "use strict";
 
-let hasUnsentText = false;
+// A field, so that it outlasts a refusal, a comment or a refresh, which all keep what was typed.
+const edited = document.getElementById("edited");
+let isSending = false;
 
 async function copy(button) {
   try {
@@ -18,7 +20,7 @@ function addToAnswer(button) {
   const answer = document.getElementById(button.dataset.answer);
   answer.value = `${answer.value} ${button.parentElement.querySelector("span").textContent}`.trim();
   answer.focus();
-  hasUnsentText = true;
+  edited.value = "yes";
 }
 
 // It only fills in the form: the approval is what saves it.
@@ -33,12 +35,18 @@ function setManyTools(bar) {
     else card.querySelector(`[name^=labels][value=${value}]`).checked = verb === "add";
   }
   bar.querySelector("output").value = `${cards.length} set. Approve to save.`;
-  document.getElementById("decision").open = hasUnsentText = true;
+  document.getElementById("decision").open = true;
+  edited.value = "yes";
 }
 
 document.getElementById("many")?.removeAttribute("hidden");
 
-document.addEventListener("click", ({ target }) => {
+document.addEventListener("click", (event) => {
+  const { target } = event;
+  if (target.matches("[data-ticks]")) {
+    event.preventDefault();
+    for (const box of document.getElementsByName(target.dataset.ticks)) box.checked = true;
+  }
   if (target.matches("[data-copy]")) copy(target);
   if (target.matches("[data-answer]")) addToAnswer(target);
   if (target.matches("#many button")) setManyTools(target.parentElement);
@@ -46,7 +54,7 @@ document.addEventListener("click", ({ target }) => {
 });
 
 document.addEventListener("input", ({ target }) => {
-  if (target.closest("[data-keep]") && target.name) hasUnsentText = true;
+  if (edited && target.name && target.name !== "comment") edited.value = "yes";
   if (target.dataset.selects) document.getElementById(target.dataset.selects).checked = true;
   if (target.closest(".card")) document.getElementById("decision").open = true; // where it is saved
 });
@@ -54,11 +62,12 @@ document.addEventListener("input", ({ target }) => {
 document.addEventListener("submit", (event) => {
   const question = event.target.dataset.confirm;
   if (question && !confirm(question)) event.preventDefault();
-  else if (event.submitter?.formMethod !== "dialog") hasUnsentText = false;
+  else isSending = event.submitter?.formMethod !== "dialog";
 });
 
 addEventListener("beforeunload", (event) => {
-  if (hasUnsentText) event.preventDefault();
+  if (!isSending && (edited?.value || document.getElementById("comment")?.value)) event.preventDefault();
+  isSending = false;
 });
 
 // A page that can't update itself must not pass for a current one.

@@ -14,6 +14,7 @@ from scanning.diff import Change, FieldChange, summarize, word_diff
 from scanning.jsonvalue import JsonObject
 from scanning.paths import format_path
 
+ANCHOR_PREFIX = "changed-"
 _NOUNS = {"tools": "Tool", "prompts": "Prompt", "resourceTemplates": "Resource template"}
 _TAGS = {"same": "span", "removed": "del", "added": "ins"}
 _BUDGET = 100_000
@@ -106,7 +107,7 @@ def _card(change: Change, rank: Concern, marks: Marks, painter: Painter) -> Chan
         body = cards.card(change.kind, change.index or 0, item, marks, painter).body
     in_full = None if change.change == "removed" else cards.anchor(change.kind, change.index)
     return ChangeCard(
-        f"changed-{in_full}" if in_full else "",
+        f"{ANCHOR_PREFIX}{in_full}" if in_full else "",
         change.name,
         noun(change.kind),
         body,

@@ -114,3 +114,11 @@ def test_one_reason_waives_a_finding_that_repeats_across_tools(world, server):
     page.send(do="approve", **dict.fromkeys(page.named("waive_all."), "Shared."), **{own[0]: "Its own."})
     reasons = sorted(waiver.reason for waiver in fresh(version).waivers.all())
     assert reasons == ["Its own.", *["Shared."] * (len(own) - 1)]
+
+
+def test_a_re_review_lists_findings_again_only_for_a_field_that_the_diff_lacks(world, server):
+    version = world.approved(server)
+    for name, is_open in (("one", False), ("two", True)):
+        server.tools.append(tool(name, POISON))
+        page = visit(world.reviewer, world.check(version))
+        assert ('id="findings" open' in page.html, bool(page.named("waive_all."))) == (is_open, is_open)

@@ -91,3 +91,10 @@ def test_approving_several_takes_suggested_access_and_waits_for_requested_change
     comments.add_comment(world.owner, version, "Done.")
     page.send(riskTier="low")
     assert policies(world)["delete_repo"][0] == "sensitive"
+
+
+def test_a_comment_that_redraws_the_page_tells_of_what_came_meanwhile(world, server):
+    page = visit(world.reviewer, world.approved(server)).send(say="comment", comment="One.")
+    assert "changed while" not in page.text
+    report(world, tools=[tool("late_tool")])
+    assert "changed while you were writing" in page.send(say="comment", comment="Two.").text

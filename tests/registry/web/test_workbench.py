@@ -150,6 +150,16 @@ def test_an_owner_sees_why_a_server_is_suspended_and_what_to_do(world, server):
     assert listed(world.outsider, "/mine") == []
 
 
+def test_an_owners_explanation_comes_before_the_diff_until_it_is_approved(world, server):
+    version = world.approved(server)
+    server.tools.append(tool("export"))
+    comments.add_comment(world.owner, world.check(version), "We shipped exports.")
+    page = visit(world.reviewer, version)
+    assert "We shipped exports." in page.text.partition("What changed")[0]
+    assert "We shipped" not in visit(world.outsider, version).text
+    assert page.send(do="approve").text.count("We shipped exports.") == 1
+
+
 def test_no_list_takes_more_queries_for_more_servers(world, server):
     names = []
 
