@@ -1,7 +1,9 @@
 """How far each gateway has pulled."""
 
+from contextlib import suppress
 from datetime import timedelta
 
+from django.db import OperationalError
 from django.db.models import Max, Q, QuerySet
 from django.utils import timezone
 
@@ -20,7 +22,8 @@ def note_pull(caller: Caller) -> None:
         or caller.pulled_at is None
         or now - caller.pulled_at > _PULL_TIME_PRECISION
     ):
-        Token.objects.filter(pk=caller.token_id).update(pulled_serial=serial, pulled_at=now)
+        with suppress(OperationalError):  # a full disk must not keep a suspension from a gateway
+            Token.objects.filter(pk=caller.token_id).update(pulled_serial=serial, pulled_at=now)
 
 
 def gateways() -> QuerySet[Token]:

@@ -167,8 +167,8 @@ def _act(step: Transition, version: Version, verdict: Verdict) -> None:
         return
     if verdict.outcome == Outcome.MATCHED and version.has_cause(Cause.UNVERIFIED):
         clear_unverified(step, version)
-    elif verdict.outcome == Outcome.DRIFTED and suspend_for_drift(step, version):
-        tally.add(drifts=1)
+    elif verdict.outcome == Outcome.DRIFTED:
+        suspend_for_drift(step, version)
 
 
 def _close_check(version: Version, report: Report, verdict: Verdict, now: datetime) -> None:

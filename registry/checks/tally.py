@@ -3,9 +3,6 @@
 import threading
 from collections import Counter
 
-from django.db.models import F
-from django.utils import timezone
-
 from registry.models import DailyCount
 
 _counts: Counter[str] = Counter()
@@ -22,7 +19,4 @@ def flush() -> None:
         counts = +_counts
         _counts.clear()
     if counts:
-        today = DailyCount.objects.get_or_create(day=timezone.now().date())[0]
-        DailyCount.objects.filter(pk=today.pk).update(
-            **{name: F(name) + count for name, count in counts.items()}
-        )
+        DailyCount.add(**counts)

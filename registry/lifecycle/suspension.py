@@ -10,7 +10,7 @@ from registry.lifecycle import staging
 from registry.lifecycle.approval import serve
 from registry.lifecycle.review import written
 from registry.lifecycle.transition import Transition, transition
-from registry.models import Cause, Credential, OAuthGrant, Server, State, Token, Version
+from registry.models import Cause, Credential, DailyCount, OAuthGrant, Server, State, Token, Version
 from registry.models.ledger import timestamp
 from registry.models.servers import PINNED_STATES
 from registry.notifications.notices import notify
@@ -90,14 +90,16 @@ def add_cause(
         ]
     step.set_state(version, State.SUSPENDED)
     event = step.record("suspended", version, cause=cause.value, reason=reason, **detail or {})
+    if is_new and cause == Cause.DRIFT:
+        DailyCount.add(drifts=1)
     if is_new and not quiet:
         notify(event, "suspended", version, cause=cause.value, summary=summary)
 
 
-def suspend_for_drift(step: Transition, version: Version) -> bool:
-    """For its latest reading. Returns whether that is a new incident."""
+def suspend_for_drift(step: Transition, version: Version) -> None:
+    """For its latest reading."""
     if version.has_cause(Cause.DRIFT):
-        return False
+        return
     echoes = version.reading is not None and version.reading.echoes_secret
     summary = version.summary or (
         "its text now echoes a stored secret" if echoes else "a list can't be hashed, or is over a limit"
@@ -106,7 +108,6 @@ def suspend_for_drift(step: Transition, version: Version) -> bool:
     add_cause(
         step, version, Cause.DRIFT, f"{summary[0].upper()}{summary[1:]}.", summary=summary, detail=digests
     )
-    return True
 
 
 def clear_unverified(step: Transition, version: Version) -> None:

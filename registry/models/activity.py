@@ -1,6 +1,7 @@
 """What goes on around the lifecycle: discussion, check counts, and what developers' machines run."""
 
 from django.db import models
+from django.db.models import F
 from django.utils import timezone
 
 from registry.models.fields import EscapedJSONField
@@ -21,6 +22,11 @@ class DailyCount(models.Model):
     checks = models.BigIntegerField(default=0)
     failures = models.BigIntegerField(default=0)
     drifts = models.BigIntegerField(default=0)  # suspensions, not checks that found the same drift again
+
+    @classmethod
+    def add(cls, **counts: int) -> None:
+        today = cls.objects.get_or_create(day=timezone.now().date())[0]
+        cls.objects.filter(pk=today.pk).update(**{name: F(name) + count for name, count in counts.items()})
 
 
 class MachineSighting(models.Model):
