@@ -23,6 +23,7 @@ from scanning.packages.indexes import Indexes
 from scanning.packages.spec import requirement, split_package
 from tests.support.deployment import Deployment
 from tests.support.osv_server import OsvServer
+from tests.support.services import wait_until
 
 SERVERS = (
     "npm:@modelcontextprotocol/server-memory@2026.8.31",
@@ -37,7 +38,7 @@ NAME = "com.example/measured"
 VERSION_PATH = f"/servers/{NAME}/versions/1"
 POLL_SECONDS = 0.1
 PATIENCE_SECONDS = 300
-RECHECK_SECONDS = 1.5  # longer than the scheduler's tick, so that each check is over in time
+WHOLE_LOCK_HOURS = 6
 
 
 class Run(NamedTuple):
@@ -105,29 +106,34 @@ def approve(reviewer: Any) -> None:
         time.sleep(POLL_SECONDS)
 
 
-def recheck_ms(deployment: Deployment, feed: OsvServer, checks: int) -> float:
+def recheck_ms(deployment: Deployment, feed: OsvServer, checks: int, hours_since_last: int) -> float:
     """The CPU of all its processes for each check, less what they use in as long a time with none."""
-    time.sleep(3 * RECHECK_SECONDS)  # the check that follows the approval
-    cpu, asked = harness.cpu_seconds(deployment), len(feed.requests)
+    last_check = f"datetime('now', '-{hours_since_last} hours')"
+    started, cpu, asked = time.monotonic(), harness.cpu_seconds(deployment), len(feed.requests)
     for _ in range(checks):
-        # As if the default interval had passed, so that each check takes its share of the dependencies.
-        deployment.sql(
-            "UPDATE registry_watch SET due_at = datetime('now'), checked_at = datetime('now', '-300 seconds')"
-        )
-        time.sleep(RECHECK_SECONDS)
-    busy, made = harness.cpu_seconds(deployment), len(feed.requests) - asked
-    time.sleep(checks * RECHECK_SECONDS)
+        deployment.sql(f"UPDATE registry_watch SET due_at = datetime('now'), checked_at = {last_check}")
+        wait_for_check(deployment)
+    seconds, busy = time.monotonic() - started, harness.cpu_seconds(deployment)
+    if len(feed.requests) - asked != checks:
+        raise click.ClickException("Not every re-check asked for advisories once.")
+    time.sleep(seconds)
     idle = harness.cpu_seconds(deployment) - busy
-    if not made or deployment.sql("SELECT outcome FROM registry_watch") != [("matched",)]:
-        raise click.ClickException("The re-checks didn't match.")
-    return (busy - cpu - idle) * 1000 / made
+    return (busy - cpu - idle) * 1000 / checks
+
+
+def wait_for_check(deployment: Deployment) -> None:
+    wait_until(
+        lambda: deployment.sql("SELECT 1 FROM registry_watch WHERE due_at > datetime('now', '+9 seconds')")
+    )
+    if deployment.sql("SELECT outcome FROM registry_watch") != [("matched",)]:
+        raise click.ClickException("A re-check didn't match.")
 
 
 def measure(server: str, indexes: Indexes, runs: int, checks: int) -> str:
     kind, _, identifier = server.partition(":")
     package, _ = split_package({"registryType": kind, "identifier": identifier})
     bare_install_seconds(package, indexes)  # so that a caching mirror treats both alike
-    results, recheck = [], ""
+    results, rechecks = [], ["", ""]
     for run in range(1, runs + 1):
         with (
             OsvServer() as feed,
@@ -142,20 +148,23 @@ def measure(server: str, indexes: Indexes, runs: int, checks: int) -> str:
             browser.close()
             if run == runs and checks:
                 approve(deployment.person("rita", "reviewer"))
-                recheck = f"{recheck_ms(deployment, feed, checks):.0f} ms"
+                wait_for_check(deployment)
+                rechecks = [
+                    f"{recheck_ms(deployment, feed, checks, hours):.0f} ms" for hours in (0, WHOLE_LOCK_HOURS)
+                ]
     install, shown = map(statistics.median, zip(*results, strict=True))
     worst = max(each.tools_on_screen - each.install for each in results)
-    return f"| `{identifier}` | {install:.1f} s | {shown:.1f} s | {worst:+.1f} s | {recheck} |"
+    return f"| `{identifier}` | {install:.1f} s | {shown:.1f} s | {worst:+.1f} s | {' | '.join(rechecks)} |"
 
 
 @click.command(help=__doc__)
 @click.argument("servers", nargs=-1, metavar="[npm:NAME@VERSION|pypi:NAME==VERSION]...")
 @click.option("--runs", default=3, type=click.IntRange(1), show_default=True, help="Each on a new registry.")
-@click.option("--checks", default=10, type=click.IntRange(0), show_default=True, help="Re-checks to average.")
+@click.option("--checks", default=5, type=click.IntRange(0), show_default=True, help="Re-checks to average.")
 def main(servers: tuple[str, ...], runs: int, checks: int) -> None:
     indexes = Indexes.discover(os.environ)
-    click.echo("| Server | Bare install | Submission to tools | Worst difference | Re-check, CPU |")
-    click.echo("|---|---|---|---|---|")
+    click.echo("| Server | Bare install | Submission to tools | Worst difference | Re-check | Whole lock |")
+    click.echo("|---|---|---|---|---|---|")
     for server in servers or SERVERS:
         with redirect_stdout(io.StringIO()):  # a deployment prints its logs
             row = measure(server, indexes, runs, checks)

@@ -1,5 +1,6 @@
 """Reads a pinned package in the sandbox, and decides when an upload may stand in for that."""
 
+import shlex
 from dataclasses import replace
 
 from registry.checks.leasing import Job, Report
@@ -8,6 +9,7 @@ from registry.checks.verdict import Verdict
 from registry.lifecycle import package_review
 from registry.lifecycle.packages import Learnt
 from registry.models import Outcome, PackagePin, Source, StoredDescriptor, Version
+from scanning.packages import spec
 from scanning.packages.records import (
     DigestMismatchError,
     IndexUnavailableError,
@@ -19,7 +21,6 @@ from scanning.packages.records import (
 from scanning.probe.records import Failure, ProbeResult
 
 _LASTING_FAILURE_SECONDS = 86_400  # a package that won't start isn't installed again at every interval
-_UPLOAD = "Upload the output of `pinledger probe` for it instead; its page has the command."
 
 
 def read(job: Job, version: Version, stored: PackagePin, *, try_again: bool) -> tuple[Report, Learnt]:
@@ -43,7 +44,9 @@ def read(job: Job, version: Version, stored: PackagePin, *, try_again: bool) -> 
         if isinstance(error, IndexUnavailableError | SandboxServiceError):
             is_known = last and last["kind"] == "failed"
             return failure(job, error), Learnt() if is_known else _failed("outage", str(error))
-        return _upload_or(failure(job, error)), Learnt()
+        command = shlex.join(["pinledger", "probe", "--", *spec.command_line(version.endpoint)])
+        advised = SandboxUnavailableError(f"{error} Run this yourself, and upload its output: {command}")
+        return _upload_or(failure(job, advised)), Learnt()
     except PackageError as error:
         return _upload_or(failure(job, error)), _failed("failed", str(error))
 
@@ -59,9 +62,8 @@ def read(job: Job, version: Version, stored: PackagePin, *, try_again: bool) -> 
 
 
 def failure(job: Job, error: PackageError) -> Report:
-    detail = f"{error} {_UPLOAD}" if isinstance(error, SandboxUnavailableError) else str(error)
     may_pass = isinstance(error, IndexUnavailableError | SandboxUnavailableError)
-    failed = Failure("unreachable", detail, None if may_pass else _LASTING_FAILURE_SECONDS)
+    failed = Failure("unreachable", str(error), None if may_pass else _LASTING_FAILURE_SECONDS)
     return Report(job, ProbeResult(None, failed, None, {}), source=Source.SANDBOX)
 
 

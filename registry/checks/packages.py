@@ -39,7 +39,7 @@ from scanning.packages.records import (
 
 logger = logging.getLogger(__name__)
 
-_EVIDENCE_SECONDS = 2  # from when it is asked for; what comes later is saved when it comes
+_EVIDENCE_SECONDS = 3  # from when it is asked for; what comes later is saved when it comes
 _PROVENANCE_EVERY = timedelta(hours=1)  # while it can't be fetched
 _WHOLE_LOCK_EVERY = timedelta(hours=6)
 _STAGGER_SECONDS = 7_919
@@ -68,6 +68,7 @@ def verify_bundle(actor: Actor, version: Version, bundle: bytes) -> None:
 
 def _pin_package(job: Job, version: Version) -> Report:
     pin = sources().runner.resolve(version.endpoint)
+    version.endpoint = pin.package
     stored = PackagePin(
         version=version,
         requested=pin.requested,
@@ -82,6 +83,8 @@ def _pin_package(job: Job, version: Version) -> Report:
     files = threads.submit(_own_files, pin)
     threads.shutdown(wait=False)
     report, learnt = read(job, version, stored, try_again=True)
+    if version.server.versions.filter(approval__isnull=False).exists():  # its review starts with their diff
+        wait([files], timeout=_EVIDENCE_SECONDS)
     evidence: list[Future[Any]] = [signed, advised, files]
     late = wait(evidence, timeout=max(0, deadline - time.monotonic())).not_done
     stored.own_files = None if files in late else files.result()
@@ -128,6 +131,7 @@ def _pin_image(job: Job, version: Version) -> Report:
     stored = PackagePin(version=version, requested=reference.tag or "", artifact_digest=digest)
     learnt = Learnt(advisories_problem="Advisories aren't looked up for images.")
     _save(stored, package, learnt)
+    version.endpoint = package
     return read(job, version, stored, try_again=False)[0]
 
 

@@ -203,8 +203,9 @@ def test_a_missing_package_says_so_and_is_not_tried_at_every_interval(world, ind
 def test_without_a_sandbox_nothing_is_run_and_an_upload_takes_its_place(world, index, monkeypatch):
     monkeypatch.setattr(sandbox, "self_test", lambda: "bubblewrap is not installed.")
     monkeypatch.setattr(sandbox, "sandboxed", lambda *_: pytest.fail("run"))
-    version = world.check(submit(world, index.publish("pypi", "mailer", "1.0.0")))
-    assert (version.reading, "pinledger probe" in version.watch.detail) == (None, True)
+    version = world.check(submit(world, index.publish("pypi", "mailer", "1.0.0") | {"version": "latest"}))
+    assert version.reading is None
+    assert version.watch.detail.endswith("pinledger probe -- uvx mailer==1.0.0")
     world.api(world.owner).post(f"{V}/descriptor", {"descriptor": {"tools": TOOLS}})
     version = world.check(world.check(world.approve(version)))
     assert (version.watch.outcome, version.watch.verified_at) == ("matched", None)
