@@ -25,7 +25,7 @@ from scanning.packages.records import (
     Pin,
 )
 from scanning.packages.relay import NOT_FROM_INDEX, Relay
-from scanning.packages.simple import JSON_TYPE, Wheel, project_page, releases, wheels_on
+from scanning.packages.simple import JSON_TYPE, Wheel, project_page, release, releases, wheels_on
 from scanning.packages.spec import PYPI_NAME, executable, no_program, normal_name, requirement
 
 _PYTHON_VERSION = ".".join(map(str, sys.version_info[:2]))
@@ -145,15 +145,7 @@ def _digest(indexes: Indexes, wheel: Wheel) -> str:
 
 
 def recheck(pin: Pin, indexes: Indexes) -> IndexStatus:
-    project, version = releases(indexes, pin.name) or {}, Version(pin.version)
-    later = (
-        each
-        for each, wheels in project.items()
-        if each > version and (version.is_prerelease or not each.is_prerelease)
-        if not all(wheel.yanked for wheel in wheels)
-    )
-    newer = str(newest) if (newest := max(later, default=None)) else None
-    wheels = project.get(version, [])
+    wheels, newer = release(indexes, pin.name, Version(pin.version))
     pinned = next((wheel for wheel in wheels if wheel.filename == pin.artifact_name), None)
     if pinned is None:
         return IndexStatus("withdrawn", f"The index no longer has {pin.artifact_name}.", newer)

@@ -1,5 +1,6 @@
 """A project's page on a Python index, in the JSON or the HTML form of the simple API."""
 
+import hashlib
 import html
 import re
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ from scanning.packages.spec import normal_name
 
 JSON_TYPE = "application/vnd.pypi.simple.v1+json"
 
+_MAX_REMEMBERED = 2_000
 _ANCHOR = re.compile(r"""(?i)<a\s((?:[^>"']|"[^"]*"|'[^']*')*+)>""")
 _ATTRIBUTE = re.compile(r"""([\w-]+)(?:\s*=\s*(?:"([^"]*)"|'([^']*)'|(\S+)))?""")
 _WHEEL = re.compile(r"(?a)[\w.]+-([\w.!+]+)-[\w.-]+\.whl")
@@ -62,6 +64,15 @@ class Wheel:
         return (max(ranks), build) if ranks else None
 
 
+class Release(NamedTuple):
+    wheels: list[Wheel]
+    newer_version: str | None
+
+
+# By the page's URL and hash, and the version.
+_remembered: dict[tuple[str, bytes, Version], Release] = {}
+
+
 @cache
 def _tag_ranks() -> dict[Tag, int]:
     return {tag: -position for position, tag in reversed(list(enumerate(sys_tags())))}
@@ -71,6 +82,25 @@ def releases(indexes: Indexes, name: str) -> dict[Version, list[Wheel]] | None:
     """The project's wheels by version, or None if no index has it."""
     page = project_page(indexes, name)
     return wheels_on(page) if page else None
+
+
+def release(indexes: Indexes, name: str, version: Version) -> Release:
+    """A page may be megabytes long, so it is parsed only when it has changed."""
+    if (page := project_page(indexes, name)) is None:
+        return Release([], None)
+    key = page.url, hashlib.sha256(page.body).digest(), version
+    if (found := _remembered.get(key)) is None:
+        project = wheels_on(page)
+        later = [
+            each
+            for each, wheels in project.items()
+            if each > version and (version.is_prerelease or not each.is_prerelease)
+            if not all(wheel.yanked for wheel in wheels)
+        ]
+        if len(_remembered) >= _MAX_REMEMBERED:
+            _remembered.clear()
+        found = _remembered[key] = Release(project.get(version, []), str(max(later)) if later else None)
+    return found
 
 
 def project_page(indexes: Indexes, name: str) -> Page | None:
