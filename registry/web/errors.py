@@ -1,8 +1,10 @@
 """Error pages. Under /api/ the same errors are problems."""
 
+import sys
 from http import HTTPStatus
 
 from django.core.exceptions import DisallowedHost, RequestDataTooBig, TooManyFieldsSent
+from django.db import OperationalError
 from django.http import HttpRequest, HttpResponse
 from django.template.loader import render_to_string
 
@@ -52,5 +54,8 @@ def too_many_requests(request: HttpRequest) -> HttpResponse:
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
+    if isinstance(sys.exception(), OperationalError):  # Django calls this while it handles the exception
+        detail = "The database can't be used just now. Try again shortly; an admin will find why in the log."
+        return error_page(request, 503, detail, bare=True)
     detail = "The registry ran into a fault. Try again; if it persists, an admin will find it in the log."
     return error_page(request, 500, detail, bare=True)

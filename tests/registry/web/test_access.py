@@ -1,6 +1,7 @@
 import re
 
 import pytest
+from django.db import OperationalError, connection
 from django.test import Client
 
 from registry.lifecycle import accounts
@@ -118,6 +119,17 @@ def test_a_fault_gives_a_page_without_its_details(world, monkeypatch):
     response = client.get("/")
     assert (response.status_code, "ran into a fault" in response.text) == (500, True)
     assert "division" not in response.text
+
+
+def test_a_database_outage_is_a_503(world):
+    def unreachable(*_):
+        raise OperationalError("connection refused")
+
+    client = client_of(world.admin)
+    client.raise_request_exception = False
+    with connection.execute_wrapper(unreachable):
+        response = client.get("/")
+    assert (response.status_code, "Try again shortly" in response.text) == (503, True)
 
 
 def test_an_unknown_server_is_named_in_the_404(world):
