@@ -124,6 +124,8 @@ def report(rounds: int) -> None:
         "/servers/com.example/s2/compare",
         "/servers/com.example/s2/versions/1",
     ]
+    paths += ["/servers/com.example/s2/versions/1/status", "/servers?q=a+b+c+d+e+f+g+h+none"]
+    paths += ["/audit?server=com.example/s7", "/audit?actor=olive&action=approved"]
     paths += ["/gateways", "/profiles", "/profiles/support", "/inbox", "/audit", "/history", "/approve"]
     paths += [f"/servers/{_LARGE}/versions/1", f"/servers/{_LARGE}-drifted/versions/1"]
     visits = [("ada", path) for path in paths] + [("olive", path) for path in ("/", "/mine", "/audit")]

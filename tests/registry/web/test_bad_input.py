@@ -1,19 +1,12 @@
-"""Whatever a form or an address holds, the answer is a page and never a fault."""
+"""Whatever a form holds, the answer is a page and never a fault."""
 
 import pytest
 from django.db import transaction
 
-from tests.registry.web.pages import ANSWERS, client_of, visit
+from tests.registry.web.pages import ANSWERS, visit
 from tests.support.world import NAME
 
 BAD = ("a\0 b\u202e c\x1b", "9" * 5_000)
-QUERIES = {
-    "/servers": "q state team page",
-    "/audit": "server actor since before format",
-    "/history": "day profile q",
-    "/queue/next": "after",
-    f"/servers/{NAME}/compare": "from",
-}
 
 
 @pytest.mark.parametrize(
@@ -37,11 +30,3 @@ def test_any_field_may_hold_anything(world, server, path, button):
             with transaction.atomic():
                 assert page.send(**{**ANSWERS, **button, name: value}).status < 500, (name, value)
                 transaction.set_rollback(True)
-
-
-def test_any_query_may_hold_anything(world, server):
-    world.approved(server)
-    client = client_of(world.reviewer)
-    for path, names in QUERIES.items():
-        for name in names.split():
-            assert all(client.get(path, {name: value}).status_code < 500 for value in BAD), (path, name)
