@@ -65,6 +65,12 @@ def findings(version: Version, *, across_catalog: bool = True) -> list[JsonObjec
             "disagree), an approval will end at the next check."
         )
         own.append(reading_finding("unstable-descriptor", "warn", message))
+    if version.dropped_texts:
+        message = (
+            f"It changed so often that the registry dropped {version.dropped_texts:,} of its texts, so this "
+            "review can't show them all. Ask its owners why it keeps changing."
+        )
+        own.append(reading_finding("restless-descriptor", "warn", message))
     return [*own, *reading.findings, *(across.findings(version) if across_catalog else ())]
 
 

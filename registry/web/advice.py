@@ -2,7 +2,7 @@
 
 from django.utils import timezone
 
-from registry.models import Cause, Outcome, State, Version
+from registry.models import Cause, EndpointKind, Outcome, State, Version
 
 _BY_CAUSE: dict[str, str] = {
     Cause.DRIFT: (
@@ -24,6 +24,10 @@ def next_step(version: Version) -> str | None:
     cause = version.suspension["cause"] if version.suspension else None
     if cause in _BY_CAUSE:
         return _BY_CAUSE[cause]
+    if version.kind == EndpointKind.PACKAGE and version.watch.outcome in _BY_OUTCOME:
+        return (
+            "See its last check. Check it again, or upload its descriptor if it can't start in the sandbox."
+        )
     if version.watch.outcome in _BY_OUTCOME:
         return _BY_OUTCOME[version.watch.outcome]
     if cause == Cause.UNVERIFIED:

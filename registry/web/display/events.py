@@ -53,6 +53,7 @@ TITLES = {
     "superseded": "Superseded",
     "suspended": "Suspended",
     "team_added": "Team added",
+    "texts_dropped": "Too many texts to keep",
     "token_created": "Token created",
     "token_revoked": "Token revoked",
     "tools_changed": "Tool access or labels changed",

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from registry.lifecycle import retention
 from registry.web.display.changes import lay_out
 from registry.web.display.marks import Marks
 from scanning.descriptor import Descriptor
@@ -122,3 +123,12 @@ def test_a_re_review_lists_findings_again_only_for_a_field_that_the_diff_lacks(w
         server.tools.append(tool(name, POISON))
         page = visit(world.reviewer, world.check(version))
         assert ('id="findings" open' in page.html, bool(page.named("waive_all."))) == (is_open, is_open)
+
+
+def test_a_review_says_when_texts_were_too_many_to_keep(world, server, monkeypatch):
+    monkeypatch.setattr(retention, "MOST_TEXTS", 1)
+    version = world.approved(server)
+    for number in range(3):
+        server.tools[0]["description"] = f"Fetch issue {number}."
+        page = visit(world.reviewer, world.check(version))
+        assert ("dropped 1 of its texts" in page.text) == (number == 2)
