@@ -1,7 +1,8 @@
 """The reads. They are plain views, since DRF would cost more than the rest of the request."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache, wraps
 from importlib.resources import files
 
@@ -16,6 +17,7 @@ from registry.api.standard.errors import error
 from registry.api.standard.listing import Listing
 from registry.api.standard.query import ListQuery, include_deleted
 from registry.catalog import access
+from registry.catalog.consumers import note_pull
 from registry.catalog.snapshot import snapshot_for
 from registry.errors import NotFound, Refusal
 
@@ -69,17 +71,20 @@ def _with_cors(response: HttpResponse) -> HttpResponse:
 
 @_read
 def servers(request: HttpRequest, link: str | None = None) -> Prepared:
-    return _listing(request, link, is_list=True).page(ListQuery.parse(request.GET))
+    with _listing(request, link, is_list=True) as listing:
+        return listing.page(ListQuery.parse(request.GET))
 
 
 @_read
 def versions(request: HttpRequest, name: str, link: str | None = None) -> Prepared:
-    return _listing(request, link).versions(name, include_deleted=include_deleted(request.GET))
+    with _listing(request, link) as listing:
+        return listing.versions(name, include_deleted=include_deleted(request.GET))
 
 
 @_read
 def version(request: HttpRequest, name: str, label: str, link: str | None = None) -> Prepared:
-    return _listing(request, link).version(name, label, include_deleted=include_deleted(request.GET))
+    with _listing(request, link) as listing:
+        return listing.version(name, label, include_deleted=include_deleted(request.GET))
 
 
 @_read
@@ -98,11 +103,15 @@ def _openapi_file() -> Prepared:
     return Prepared(files(__package__).joinpath("openapi.yaml").read_bytes(), "application/yaml")
 
 
-def _listing(request: HttpRequest, link: str | None, *, is_list: bool = False) -> Listing:
+@contextmanager
+def _listing(request: HttpRequest, link: str | None, *, is_list: bool = False) -> Iterator[Listing]:
+    """A read counts as a pull only if the block succeeds."""
     caller = _caller(request, link)
+    snapshot = snapshot_for(caller, is_pull=False)
+    yield Listing.of(snapshot, shows_review=caller.token_id is not None and not caller.is_link)
     # One entry doesn't bring a gateway up to date, but it is all that some IDEs ever ask for.
-    snapshot = snapshot_for(caller, is_pull=is_list or caller.is_link)
-    return Listing.of(snapshot, shows_review=caller.token_id is not None and not caller.is_link)
+    if is_list or caller.is_link:
+        note_pull(caller)
 
 
 def _caller(request: HttpRequest, link: str | None) -> access.Caller:

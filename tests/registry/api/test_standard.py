@@ -204,6 +204,16 @@ def test_a_link_takes_only_a_live_link_token(world, client, link):
         assert client.get(f"{base}{ENTRY}/latest").status_code == 404
 
 
+@pytest.mark.parametrize(
+    "path", ["/v0.1/servers?limit=0", "/v0.1/servers/com.example/other/versions", f"{ENTRY}/9.9.9"]
+)
+def test_a_failed_read_is_no_pull(world, client, link, path):
+    approved(world)
+    assert client.get(f"{link}{path}").status_code in (400, 404)
+    assert world.gateway().client.get(path).status_code in (400, 404)
+    assert not Token.objects.exclude(pulled_at=None).exists()
+
+
 def test_a_bound_token_sees_only_its_profile_tombstones_included(world, client):
     approved(world)
     approved(world, "com.example/other")
