@@ -1,8 +1,9 @@
 """Submitting what an import found. An import approves nothing, and repeating one changes nothing."""
 
 import hashlib
+import re
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
@@ -93,12 +94,15 @@ def plan(actor: Actor, found: Found, team: str = "", *, default_team: str = "") 
     refused_hosts = _screen(settings.PINLEDGER.outbound, map(_host, fresh))
     result = Plan([], [*found.skipped], newest)
     for entry in found.entries:
-        owner = teams.get(entry.team.casefold()) if entry.team and not team else fallback
+        named = "" if team else _team_name(entry.team)
+        owner = teams.get(named.casefold()) if entry.team and not team else fallback
         try:
             if reason := registered.get(entry.key) or obstacle(entry) or refused_hosts.get(_host(entry)):
                 raise Invalid(reason)
+            if owner is None and _lists_teams(entry.team, teams):
+                raise Invalid("Its Team names several teams, and a server has one owner. Keep one of them.")
             if owner is None and entry.team and actor.is_admin:
-                owner = teams[entry.team.casefold()] = _future_team(actor, entry.team)
+                owner = teams[named.casefold()] = _future_team(actor, named)
             if owner is None:
                 raise Invalid("Its Team is not one that you can submit for. Choose a team for the import.")
             result.items.append(_item(entry, owner, names))
@@ -131,6 +135,15 @@ def _submit(actor: Actor, item: Item) -> Version:
         if item.get("hasNewTeam"):
             accounts.create_team(actor, item["document"]["team"])
         return submission.submit(actor, item["document"], imported=True).version
+
+
+def _team_name(cell: str) -> str:
+    """Without the punctuation that a team's name can't hold: `Support, EMEA` is team `Support EMEA`."""
+    return " ".join(re.sub("[,;:()]", " ", re.sub("['\u2019]", "", cell)).split())
+
+
+def _lists_teams(cell: str, teams: Container[str]) -> bool:
+    return sum(part.strip().casefold() in teams for part in re.split("[,;]", cell)) > 1
 
 
 def _future_team(actor: Actor, name: str) -> Team:

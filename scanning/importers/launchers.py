@@ -13,6 +13,7 @@ from scanning.importers.redaction import (
     public_environment,
     public_link,
     public_name,
+    secret_values,
     with_defaults,
 )
 from scanning.importers.runners import Package, package_run_by
@@ -56,8 +57,10 @@ def launched(
             return Entry(name, remote=remote)
         elif package and tool not in _INTERPRETERS:
             return Entry(name, package=_described(package, variables, keep_paths), caveat=caveat)
+        elif program := public_program(with_defaults(words[0])):
+            return Entry(name, command=program)
         else:
-            return Entry(name, command=public_program(with_defaults(words[0])))
+            break
     raise UnusableError("Its command doesn't end in a program to run.")
 
 
@@ -90,6 +93,7 @@ def public_program(executable: str) -> str:
 
 
 def _described(package: Package, environment: Mapping[str, str], keep_paths: bool = False) -> JsonObject:
+    secrets = secret_values(environment) | secret_values(package.environment)
     if package.registry == "oci":  # a container gets only the variables that are passed to it
         environment = {name: text or environment.get(name, "") for name, text in package.environment.items()}
     described = {
@@ -98,7 +102,7 @@ def _described(package: Package, environment: Mapping[str, str], keep_paths: boo
         "identifier": package.name,
         "transport": {"type": "stdio"},
         "runtimeArguments": _choice_of_program(package),
-        "packageArguments": public_arguments(package.arguments, keep_paths=keep_paths),
+        "packageArguments": public_arguments(package.arguments, keep_paths=keep_paths, secrets=secrets),
         "environmentVariables": public_environment(environment),
     }
     return with_version({key: value for key, value in described.items() if value}, package.version or "")

@@ -5,7 +5,7 @@ plainly a setting, and everything else becomes an input for the owner to fill in
 """
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from itertools import pairwise
 
 from scanning.importers.entries import UnusableError
@@ -107,7 +107,18 @@ def public_environment(environment: Mapping[str, str]) -> list[JsonObject]:
     ]
 
 
-def public_arguments(words: Sequence[str], *, keep_paths: bool = False) -> list[JsonObject]:
+def secret_values(environment: Mapping[str, str]) -> set[str]:
+    """What an entry itself calls a secret is one wherever it turns up, however ordinary a word it is."""
+    return {
+        value
+        for name, value in environment.items()
+        if is_secret_name(name) and value and not _SWITCH.fullmatch(value)
+    }
+
+
+def public_arguments(
+    words: Sequence[str], *, keep_paths: bool = False, secrets: Container[str] = ()
+) -> list[JsonObject]:
     """One positional argument a word, so that the command line stays as it was written."""
     if len(words) > MAX_INPUTS:
         raise UnusableError(f"It has more than the limit of {MAX_INPUTS} arguments.")
@@ -123,10 +134,10 @@ def public_arguments(words: Sequence[str], *, keep_paths: bool = False) -> list[
             and value.strip("=")
             and not is_secret_name(before)
         ):
-            arguments.append(_argument(f"{flag}=", flag, value, index, keep_paths))
+            arguments.append(_argument(f"{flag}=", flag, value, index, keep_paths, secrets))
         else:
             arguments.append(
-                _argument("", before if _FLAG.fullmatch(before) else "", word, index, keep_paths)
+                _argument("", before if _FLAG.fullmatch(before) else "", word, index, keep_paths, secrets)
             )
     return arguments
 
@@ -146,9 +157,13 @@ def may_be_secret(name: str, value: str) -> bool:
     )
 
 
-def _argument(prefix: str, flag: str, value: str, index: int, keep_paths: bool) -> JsonObject:
-    is_announced = is_secret_name(flag) or (
-        is_doubtful_option(flag) and not _SWITCH.fullmatch(value) and not _SMALL_OR_PORT.fullmatch(value)
+def _argument(
+    prefix: str, flag: str, value: str, index: int, keep_paths: bool, secrets: Container[str]
+) -> JsonObject:
+    is_announced = (
+        is_secret_name(flag)
+        or value in secrets
+        or (is_doubtful_option(flag) and not _SWITCH.fullmatch(value) and not _SMALL_OR_PORT.fullmatch(value))
     )
     is_path = bool(_LOCAL_PATH.match(value))
     is_kept = keep_paths if is_path else _is_setting(value)

@@ -81,6 +81,18 @@ def test_an_admins_import_creates_teams_and_its_preview_does_not(world):
     assert [each.server.team.name for each in Version.objects.all()] == ["Ops", "Ops"]
 
 
+def test_a_team_is_named_without_its_punctuation_unless_the_cell_lists_teams(world):
+    cells = ["Support, EMEA", "support (EMEA)", "Pat's team", "Payments, Search"]
+    rows = "".join(f'\nn{index},https://a.example/{index},"{cell}"' for index, cell in enumerate(cells))
+    reply = world.api(world.admin).post("/imports", {"files": [{"content": f"name,url,team{rows}"}]}).json()
+    assert [each["team"] for each in reply["submitted"]] == ["Support EMEA", "Support EMEA", "Pats team"]
+    assert [(each["name"], "several teams" in each["reason"]) for each in reply["skipped"]] == [("n3", True)]
+
+    member = world.api(world.add("sue", "member", "Support EMEA", "search"))
+    files = [{"content": 'url,team\nhttps://b.example,"Support, EMEA"'}]
+    assert member.post("/imports", {"files": files}).json()["submitted"][0]["team"] == "Support EMEA"
+
+
 def test_an_endpoint_registered_since_the_preview_is_skipped(world, server):
     plan = importing.plan(world.owner, importing.gather([("a.json", config(it=server.url).encode())]))
     world.submit(server.url)

@@ -212,3 +212,21 @@ def test_what_cannot_be_submitted_says_why(launch, cause):
     found = read(launch)
     (reason,) = [*(each.reason for each in found.skipped), *map(obstacle, found.entries)]
     assert cause in reason
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        {"command": "npx", "args": ["b", "alice", "swordfish"], "env": {"DB_PASSWORD": "swordfish"}},
+        "DB_PASSWORD=swordfish uvx b alice --as=swordfish",
+        "docker run -e DB_PASSWORD=swordfish a/b alice swordfish",
+    ],
+)
+def test_a_plain_word_is_dropped_if_the_entry_calls_it_a_secret_elsewhere(spec):
+    (entry,) = read(spec).entries
+    assert ("alice" in repr(entry), "swordfish" in repr(entry)) == (True, False)
+
+
+def test_a_command_with_no_program_in_it_is_skipped():
+    found = read("sh -c =")
+    assert (found.entries, "program to run" in found.skipped[0].reason) == ([], True)
