@@ -13,10 +13,14 @@ from registry.api.requests import EventQuerySerializer, checked
 from registry.lifecycle import audit
 from registry.web import audit_export
 
+_DOWNLOADS = {(200, each.media_type): bytes for each in audit_export.FORMATS.values()}
+
 
 class EventsView(APIView):
     @extend_schema(
-        operation_id="list_events", parameters=[EventQuerySerializer], responses=EventPageSerializer
+        operation_id="list_events",
+        parameters=[EventQuerySerializer],
+        responses={200: EventPageSerializer, **_DOWNLOADS},
     )
     def get(self, request: Request) -> HttpResponse:
         """Newest first. Members see the events of their teams' servers, and reviewers all.

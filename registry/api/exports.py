@@ -4,6 +4,7 @@ import threading
 from textwrap import shorten
 
 from django.http import HttpResponse
+from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers as s
 from rest_framework.request import Request
@@ -20,6 +21,7 @@ from registry.catalog.snapshot import Snapshot
 _Built = tuple[Prepared, list[str]]  # the file, and what it leaves out
 
 _HEADER_BUDGET = 2_000  # proxies refuse a reply whose headers pass 4 KiB
+_FILES = {(200, each.syntax.media_type): OpenApiTypes.ANY for each in FORMATS.values()}
 
 
 class ExportFormatSerializer(Shape):
@@ -50,7 +52,7 @@ class ExportsView(APIView):
 class ExportView(APIView):
     permission_classes = [HasToken]
 
-    @extend_schema(operation_id="get_export", parameters=[PROFILE], responses={(200, "*/*"): str, 304: None})
+    @extend_schema(operation_id="get_export", parameters=[PROFILE], responses={**_FILES, 304: None})
     def get(self, request: Request, format_name: str) -> HttpResponse:
         """The file. Pinledger-Left-Out has the first of the Pinledger-Left-Out-Count omissions."""
         chosen = format_named(format_name)

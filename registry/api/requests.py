@@ -75,7 +75,9 @@ class ApproveSerializer(ClosedShape):
         required=False, help_text="For a package. By default the last approval's, or none."
     )
     accept = s.ListField(
-        child=s.CharField(), required=False, help_text="Hashes of reportedItems to allow too."
+        child=s.CharField(),
+        required=False,
+        help_text="The reportedItems to allow too, each as HASH or KIND:HASH.",
     )
 
 
