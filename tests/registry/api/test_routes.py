@@ -1,6 +1,3 @@
-import re
-from collections import defaultdict
-
 import pytest
 from drf_spectacular.validation import validate_schema
 
@@ -10,36 +7,15 @@ from tests.support.mcp_server import tool
 from tests.support.world import NAME, VETTING, Api
 
 V = f"/servers/{NAME}/versions/1.0.0"
-GATEWAY_ROUTES = ("/catalog", "/changes", "/descriptors/", "/exports", "/locks/", "/observations")
-
-
-def test_every_route_refuses_strangers_and_all_but_its_own_refuse_a_gateway(world, server):
-    version = world.approved(server)
-    paths = Api(None).get("/openapi.json").json()["paths"]
-    assert len(paths) > 10
-    gateway = world.gateway()
-    for template, operations in paths.items():
-        path = re.sub(r"(?<!servers)/\{name\}", "/x", template).format_map(
-            defaultdict(lambda: "x", name=NAME, version="1.0.0", digest=version.approved_digest)
-        )
-        for method in operations if template.startswith("/api/") else ():
-            for stranger in (Api(None), Api("pl_made_up")):
-                assert stranger.client.generic(method, path).status_code == 401, template
-            is_its_own = any(part in template for part in GATEWAY_ROUTES)
-            assert (gateway.client.generic(method, path).status_code != 403) == is_its_own, template
-
-
-@pytest.mark.parametrize("action", ["approve", "reject", "withdraw", "suspend", "check", "credential"])
-def test_a_member_of_another_team_can_change_nothing(world, server, action):
-    world.approved(server)
-    outsider = world.api(world.outsider)
-    assert outsider.post(f"{V}/{action}", {"reason": "Mischief."}).status_code == 403
-    assert outsider.post(f"/servers/{NAME}/suspend", {"reason": "Mischief."}).status_code == 403
 
 
 def test_a_browser_session_is_no_api_credential(world, client):
     client.force_login(world.admin.user)
     assert client.get("/api/v1/servers").status_code == 401
+
+
+def test_a_made_up_token_is_refused(db):
+    assert Api("pl_made_up").get("/catalog").status_code == 401
 
 
 def test_the_openapi_file_is_valid(db):

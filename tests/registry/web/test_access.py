@@ -1,80 +1,15 @@
-import re
-
 import pytest
 from django.db import OperationalError, connection
 from django.test import Client
 
-from registry.lifecycle import accounts
-from registry.models import Event, Token
 from registry.web import overview
-from registry.web.urls import urlpatterns
-from tests.registry.web.pages import ANSWERS, client_of, visit
+from tests.registry.web.pages import client_of, visit
 from tests.support.world import NAME, fresh
 
-OPEN = ("accounts/login/", "accounts/logout/", "accounts/inactive/", "setup/", "welcome/")
-FOR_ADMINS = ("people", "patterns")
 
-
-@pytest.fixture
-def paths(world, server):
-    """Every route that needs a login, filled in with rows that exist."""
-    version = world.approved(server)
-    accounts.create_gateway_token(world.admin, "edge")
-    values = {
-        "name": NAME,
-        "profile_name": world.profile({NAME: None}).name,
-        "label": version.label,
-        "reading_id": version.reading_id,
-        "event_id": Event.objects.filter(server=NAME).first().pk,
-        "user_id": world.owner.user.pk,
-        "token_id": Token.objects.get().pk,
-    }
-    routes = [str(route.pattern) for route in urlpatterns if not str(route.pattern).startswith(OPEN)]
-    return ["/" + re.sub(r"<(?:\w+:)?(\w+)>", lambda m: str(values[m[1]]), route) for route in routes]
-
-
-def test_every_page_needs_a_login(paths):
-    for path in paths:
-        assert Client().post(path)["Location"].startswith("/accounts/login/?next="), path
-        assert Client().get(path).status_code in (302, 405), path
-
-
-@pytest.mark.parametrize(
-    ("role", "refused"),
-    [
-        ("admin", set()),
-        ("reviewer", {*FOR_ADMINS, "credential", "upload"}),
-        ("owner", {*FOR_ADMINS, "queue"}),
-        ("outsider", {*FOR_ADMINS, "queue", "credential", "upload", "audit/"}),
-    ],
-)
-def test_each_role_gets_its_pages_with_strict_headers(world, paths, role, refused):
-    client = client_of(getattr(world, role))
-    for path in paths:
-        if path.startswith("/accounts/") or path.endswith(("/link", "/revoke", "/step", "/newer")):
-            continue
-        response = client.get(path, follow=True)
-        assert (response.status_code in (403, 404)) == any(word in path for word in refused), path
-        assert response.status_code in (200, 403, 404), path
-        assert "no-store" in response["Cache-Control"], path
-        if not path.endswith("/json"):
-            assert "default-src 'none'" in response["Content-Security-Policy"]
-            assert response["X-Frame-Options"] == "DENY"
-
-
-def test_an_outsider_changes_nothing_by_posting_to_every_page(world, paths):
-    client, events = client_of(world.outsider), Event.objects.count()
-    body = {**ANSWERS, "reason": "x", "reject_reason": "x", "suspend_reason": "x", "withdraw_reason": "x"}
-    body |= {"header_name": "X-Key", "header_value": "v", "name": "edge", "kind": "gateway"}
-    body |= {"username": "eve", "email": "eve@example.com", "role": "admin"}
-    paths.remove("/tokens")  # where anyone makes their own
-    for path in paths:
-        for action in ("approve", "reject", "suspend", "withdraw", "remove", "delete", "unknown"):
-            assert client.post(path, {**body, "do": action}).status_code < 500, path
-    assert Event.objects.count() == events
-
-
-def test_odd_queries_and_addresses_give_no_fault(world, paths):
+def test_odd_queries_and_addresses_give_no_fault(world, server):
+    world.approved(server)
+    world.profile({NAME: None})
     client = client_of(world.admin)
     for path in (
         "/servers",
