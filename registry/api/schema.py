@@ -26,6 +26,7 @@ class Schema(AutoSchema):
         if operation is not None:
             refusal = {"description": "An RFC 9457 problem", "content": {MEDIA_TYPE: {"schema": _PROBLEM}}}
             operation["responses"]["4XX"] = refusal
+            operation["responses"]["503"] = {**refusal, "description": "Try again later; `detail` says why"}
         return operation
 
 

@@ -7,6 +7,7 @@ from drf_spectacular.views import SpectacularJSONAPIView
 from registry import converters  # noqa: F401 (registers <server:…>)
 from registry.api import (
     catalog,
+    comments,
     events,
     exports,
     imports,
@@ -34,6 +35,7 @@ _ROUTES: dict[str, Callable[..., HttpResponseBase]] = {
     f"{_VERSION}/withdraw": servers.WithdrawView.as_view(),
     f"{_VERSION}/suspend": servers.SuspendView.as_view(),
     f"{_VERSION}/check": servers.CheckView.as_view(),
+    f"{_VERSION}/comments": comments.CommentsView.as_view(),
     f"{_VERSION}/credential": servers.CredentialView.as_view(),
     f"{_VERSION}/oauth": oauth.OAuthView.as_view(),
     f"{_VERSION}/descriptor": servers.UploadView.as_view(),

@@ -26,6 +26,7 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/List"}
         4XX: {$ref: "#/components/responses/Error"}
+        "503": {$ref: "#/components/responses/Error"}
   /v0.1/servers/{name}/versions:
     get:
       operationId: listVersions
@@ -36,6 +37,7 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/List"}
         4XX: {$ref: "#/components/responses/Error"}
+        "503": {$ref: "#/components/responses/Error"}
   /v0.1/servers/{name}/versions/{version}:
     get:
       operationId: getVersion
@@ -47,6 +49,7 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Entry"}
         4XX: {$ref: "#/components/responses/Error"}
+        "503": {$ref: "#/components/responses/Error"}
   /v0.1/publish:
     post:
       operationId: publish
@@ -57,6 +60,7 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Entry"}
         4XX: {$ref: "#/components/responses/Error"}
+        "503": {$ref: "#/components/responses/Error"}
   /v0.1/validate:
     post:
       operationId: validate
@@ -73,6 +77,7 @@ paths:
                 required: [valid, issues]
                 properties: {valid: {type: boolean}, issues: {type: array, items: {type: object}}}
         4XX: {$ref: "#/components/responses/Error"}
+        "503": {$ref: "#/components/responses/Error"}
 components:
   securitySchemes:
     bearer: {type: http, scheme: bearer}

@@ -25,6 +25,7 @@ def test_the_openapi_file_is_valid(db):
         "200",
         "202",
         "4XX",
+        "503",
     }
 
 
