@@ -55,6 +55,9 @@ def _servers(scene):
     yield Call("POST", f"{waiting}/withdraw", OWNERS, 200, REASON)
     yield Call("POST", f"{live}/suspend", INVOLVED, 200, REASON)
     yield Call("POST", f"{live}/check", INVOLVED, 202)
+    yield Call("GET", f"{waiting}/comments?limit=5", INVOLVED)
+    yield Call("POST", f"{waiting}/comments", INVOLVED, 201, {"text": "Why?"})
+    yield Call("POST", f"{waiting}/comments", REVIEWERS, 201, {"text": "Shorten it.", "asksChanges": True})
     yield Call("POST", f"{live}/credential", OWNERS, 200, {"headers": {"X-Key": "hunter2"}, "variables": {}})
     yield Call("POST", f"{live}/oauth", OWNERS, 400, client)  # the server has no OAuth
     yield Call("DELETE", f"{live}/oauth", OWNERS, 204)
@@ -199,7 +202,7 @@ def _other_pages(scene):
     member, person = f"/profiles/support/servers/{NAME}", f"/people/{scene.world.owner.user.pk}"
     for path in ("/", "/mine", "/unregistered", "/profiles", "/profiles/support", member, "/gateways"):
         yield Call("GET", path, SIGNED_IN)
-    for path in ("/inbox", "/audit", "/history", "/tokens", "/webhooks"):
+    for path in ("/inbox", "/audit", "/history", "/restore", "/tokens", "/webhooks"):
         yield Call("GET", path, SIGNED_IN)
     for path in ("/patterns", "/people", person, "/people/chat", "/people/orphans"):
         yield Call("GET", path, ADMINS)
@@ -213,6 +216,7 @@ def _other_pages(scene):
     yield Call("POST", "/gateways", ADMINS, 200, {"name": "edge-eu", "profile": "support"})
     yield Call("POST", "/patterns", ADMINS, 302, _PATTERN)
     yield Call("POST", "/patterns", ADMINS, 302, {"delete": "codename"})
+    yield Call("POST", "/restore", ADMINS, 409, {"unchecked": "on"})  # nothing was restored
     yield Call("POST", "/inbox", SIGNED_IN, 302, {"through": "9"})
     yield Call("POST", "/people", ADMINS, 200, {"username": "eve", "email": "e@example.com", "role": "admin"})
     yield Call("POST", person, ADMINS, 302, {"email": "o@example.com", "role": "admin", "is_active": "on"})

@@ -11,7 +11,7 @@ from django.test import Client
 from django.test.client import BOUNDARY, MULTIPART_CONTENT, encode_multipart
 from django.utils import timezone
 
-from registry.lifecycle import accounts, chat, invitations, patterns, policy, submission, webhooks
+from registry.lifecycle import accounts, chat, comments, invitations, patterns, policy, submission, webhooks
 from registry.models import Event, Ledger, PackagePin, Team, Token
 from registry.permissions import COMMAND_LINE
 from scanning import trifecta
@@ -31,6 +31,7 @@ class Scene:
         self.world, self.server = world, server
         self.approved = world.approved(server)
         self.waiting = world.read(server, name="com.example/wiki")
+        comments.add_comment(world.owner, self.waiting, "It is ready.", asks_changes=False)
         self.uploaded = self._upload("com.example/ledger", f"{server.url}/ledger")
         self.package = self._package()
         self.profile = self._profile()
