@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import charset_normalizer
 import pyjson5
 
-from scanning.importers.entries import BadFileError
+from scanning.importers.entries import MAX_ENTRIES, BadFileError
 from scanning.jsonvalue import Json
 from scanning.limits import MAX_DEPTH
 
@@ -21,6 +21,9 @@ _TOKEN = re.compile(
 _UNKNOWN_ESCAPE = re.compile(r"""\\[^"'/bfnrtu\n]""")
 _ESCAPED_PATH = re.compile(r""".(?:[A-Za-z]:|\.{1,2}|%\w+%|\$\{[\w:]+\})\\[bfnrt][a-z]""")
 _MAX_NUMBER_BITS = 1_024
+# tomllib takes a kilobyte for each table, and time and memory by the square of a dotted key's length.
+_MAX_TOML_MARKS = 25 * MAX_ENTRIES
+_DEEP_KEY = re.compile(rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{MAX_DEPTH}}}""")
 
 
 def decode(data: bytes) -> str:
@@ -73,6 +76,13 @@ def repeated_keys(text: str) -> Iterator[tuple[str, str, int]]:
 
 
 def parse_toml(text: str) -> Json:
+    if key := _DEEP_KEY.search(text):
+        number = text.count("\n", 0, key.start()) + 1
+        raise BadFileError(f"line {number} has a key that is deeper than the limit of {MAX_DEPTH} levels")
+    if sum(map(text.count, ".[{")) > _MAX_TOML_MARKS:
+        raise BadFileError(
+            f"it has more than the limit of {_MAX_TOML_MARKS:,} dots and brackets; import it in parts"
+        )
     try:
         return tomllib.loads(text)
     except RecursionError:

@@ -40,6 +40,9 @@ def test_a_file_gives_its_servers_and_none_of_its_secrets(name, keeps_extension)
         ("a.csv", 'name,url\na,https://a.example\nb,"FAKE-SECRET\nc,https://c.example\n', "line 3 "),
         ("a.csv", "who,what\nFAKE-SECRET,1\n", "header row"),
         ("a.json", "[" * 5_000, "deeper"),
+        ("a.toml", "".join(f"[{number}{'.a' * 50}]\n" for number in range(5_000)), "in parts"),
+        ("a.toml", "\n" + "a." * 1_000 + "a = 1", "line 2 has a key that is deeper"),
+        ("a.toml", "[" + """ "a\\"" . '' .""" * 500 + "a]", "line 1 has a key that is deeper"),
         ("a.json", '{"a":\n{"command": "C:\\tools\\new"}}', "line 2 has a single backslash"),
         ("a.json", '{"a": {"args": ["x\\My Files"]}}', "line 1 has a single backslash"),
         ("a.toml", f"[mcp_servers.a]\ncommand = 0x{'f' * 5_000}", "too long"),
@@ -48,7 +51,7 @@ def test_a_file_gives_its_servers_and_none_of_its_secrets(name, keeps_extension)
         ("a.json", b" " * (MAX_UPLOAD_BYTES + 1), "16 MiB"),
         ("a.csv", "url\n" + "x\n" * 10_001, "10,000"),
     ],
-    ids=range(13),
+    ids=range(16),
 )
 def test_a_broken_file_is_refused_without_its_content(name, text, cause):
     with pytest.raises(BadFileError, match=cause) as refusal:
