@@ -18,6 +18,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from schemathesis import GenerationMode
 from schemathesis.checks import not_a_server_error
+from schemathesis.core.media_types import YAML_MEDIA_TYPES
 from schemathesis.specs.openapi.checks import (
     content_type_conformance,
     response_schema_conformance,
@@ -34,7 +35,7 @@ CHECKS = [not_a_server_error, status_code_conformance, content_type_conformance,
 roles = st.sampled_from(["admin"] * 6 + ["owner", "reviewer", "bound gateway"])
 
 
-@schemathesis.deserializer("application/yaml")
+@schemathesis.deserializer(*YAML_MEDIA_TYPES)
 def yaml_documents(_context, response):
     """An export may hold several, and Schemathesis's own reader takes one."""
     return list(yaml.safe_load_all(response.content))
