@@ -12,7 +12,7 @@ from tests.support.fence import fence as fence
 from tests.support.scene import PEOPLE, ROLES, send
 from tests.support.scene import scene as scene
 
-METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
+METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
 TO_SIGN_IN = "sent to sign in"
 # A session, a count of failed sign-ins, the lock on the ledger and a gateway's last pull decide nothing.
 _CHANGE = re.compile(
@@ -37,6 +37,40 @@ def route_of(call):
     return path, None  # a middleware answers it
 
 
+def listed_outcome(call, role):
+    if role in call.allowed:
+        return call.status
+    if call.is_page:
+        return call.refusal if role in PEOPLE else TO_SIGN_IN
+    if role not in routes.CONSUMERS:
+        return 401
+    is_for_people = role not in PEOPLE and call.allowed <= routes.SIGNED_IN
+    return 403 if is_for_people else call.refusal
+
+
+def unlisted_outcomes(call, role, method):
+    """For a method that the route has no call for: 405, unless the role is refused first."""
+    usual = listed_outcome(call, role)
+    is_api_view = call.path.startswith(("/api/", "/v0.1/")) and call.allowed != routes.EVERYONE
+    is_answered_as_get = call.method == "GET" and (method == "HEAD" or not is_api_view)
+    outcomes = {405, usual} if is_answered_as_get or role not in call.allowed else {405}
+    if method == "OPTIONS" and call.path.startswith(("/v0.1/", "/link/", "/openapi.yaml")):
+        outcomes.add(204)  # a browser's preflight has no token
+    is_open_to_options = call.path == "/accounts/logout/" or (is_api_view and role in routes.CONSUMERS)
+    if method == "OPTIONS" and (role in call.allowed or is_open_to_options):
+        outcomes.add(200)  # the view's name and methods
+    return outcomes
+
+
+def requests_to(calls, role):
+    """Each call, with what may come of it and whether it may change something."""
+    for call in calls:
+        yield call, {listed_outcome(call, role)}, call.method != "GET" and role in call.allowed
+    call = min(calls, key=lambda call: call.method != "GET")
+    for method in sorted(METHODS - {each.method for each in calls}):
+        yield call._replace(method=method, body=None), unlisted_outcomes(call, role, method), False
+
+
 @contextmanager
 def recorded_changes():
     changes = []
@@ -49,65 +83,17 @@ def recorded_changes():
         yield changes
 
 
-class Trial:
-    def __init__(self, scene):
-        self.scene, self.wrong = scene, []
-        self.pages = routes.page_calls(scene)
-        others = (routes.rest_calls(scene), routes.standard_calls(scene), routes.open_calls(scene))
-        self.by_route = defaultdict(list)
-        for calls in (self.pages, *others):
-            for call in calls:
-                self.by_route[route_of(call)].append(call)
-
-    def expect(self, role, call, method, outcomes, *, may_change=False):
-        is_page, body = call in self.pages, call.body if method == call.method else None
-        with recorded_changes() as changes:
-            reply = send(self.scene.clients[role], method, call.path, body, as_form=is_page)
-        outcome = (
-            TO_SIGN_IN if reply.get("Location", "").startswith("/accounts/login/") else reply.status_code
-        )
-        if outcome == TO_SIGN_IN and outcome not in outcomes and call.path == "/accounts/logout/":
-            outcome = 302
-        problems = [f"{outcome}, not {outcomes}"] * (outcome not in outcomes)
-        problems += [f"it ran {changes[0][:60]}"] if changes and not may_change else []
-        if is_page and outcome == 200 and not has_strict_headers(reply):
-            problems.append("its headers are not strict")
-        self.wrong += [f"{method} {call.path} {body or ''} as {role}: {problem}" for problem in problems]
-
-    def outcomes(self, role, call):
-        if role in call.allowed:
-            return {call.status}
-        if call in self.pages:
-            return {call.refusal if role in PEOPLE else TO_SIGN_IN}
-        if role in ("anonymous", "deactivated", "link"):
-            return {401}
-        is_for_people = role not in PEOPLE and call.allowed <= routes.SIGNED_IN
-        return {403 if is_for_people else call.refusal}
-
-    def try_route(self, role, calls):
-        for call in calls:
-            may_change = call.method != "GET" and role in call.allowed
-            self.expect(role, call, call.method, self.outcomes(role, call), may_change=may_change)
-        call = min(calls, key=lambda call: call.method != "GET")
-        same = self.outcomes(role, call)
-        for method in sorted(set(METHODS) - {each.method for each in calls}):
-            if method == "HEAD" and call.method == "GET":
-                self.expect(role, call, method, same | {405})
-            else:
-                self.expect(role, call, method, self.unlisted(role, call, method, same))
-
-    def unlisted(self, role, call, method, same):
-        """Not allowed; refused before the method is looked at; or a read that ignores the method."""
-        if call in self.pages or call.allowed == routes.EVERYONE:
-            is_a_read = call.method == "GET"
-            return {405, *(same if is_a_read or role not in call.allowed else ())} | (
-                {200, 204} if method == "OPTIONS" else set()
-            )
-        if method == "OPTIONS" and call.path.startswith("/v0.1/servers"):
-            return {204}  # a browser's preflight has no token
-        return {405, *same & {401, 403}} | (
-            {200} if method == "OPTIONS" and role in routes.CONSUMERS else set()
-        )
+def problems_with(client, call, outcomes, may_change):
+    with recorded_changes() as changes:
+        reply = send(client, call.method, call.path, call.body, as_form=call.is_page)
+    is_turned_away = reply.get("Location", "").startswith("/accounts/login/") and 302 not in outcomes
+    outcome = TO_SIGN_IN if is_turned_away else reply.status_code
+    if outcome not in outcomes:
+        yield f"{outcome}, not {outcomes}"
+    if changes and not may_change:
+        yield f"it ran {changes[0][:60]}"
+    if call.is_page and outcome in (200, 403, 404) and not has_strict_headers(reply):
+        yield "its headers are not strict"
 
 
 def has_strict_headers(reply):
@@ -118,10 +104,18 @@ def has_strict_headers(reply):
 
 
 def test_every_route_answers_every_method_as_every_role_should_be_answered(scene):
-    trial = Trial(scene)
-    untried = set(configured_routes(get_resolver().url_patterns)) - trial.by_route.keys()
+    by_route = defaultdict(list)
+    for calls_of in (routes.page_calls, routes.rest_calls, routes.standard_calls, routes.open_calls):
+        for call in calls_of(scene):
+            by_route[route_of(call)].append(call)
+    untried = set(configured_routes(get_resolver().url_patterns)) - by_route.keys()
     assert not untried, "Add these to tests/support/routes.py"
-    for calls in trial.by_route.values():
-        for role in ROLES:
-            trial.try_route(role, calls)
-    assert not trial.wrong, "\n".join(trial.wrong)
+
+    wrong = [
+        f"{call.method} {call.path} {call.body or ''} as {role}: {problem}"
+        for calls in by_route.values()
+        for role in ROLES
+        for call, outcomes, may_change in requests_to(calls, role)
+        for problem in problems_with(scene.clients[role], call, outcomes, may_change)
+    ]
+    assert not wrong, "\n".join(wrong)

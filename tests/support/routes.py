@@ -31,6 +31,7 @@ class Call(NamedTuple):
     status: int = 200  # for those who are allowed
     body: dict | None = None
     refusal: int = 403  # for the others, if the route knows who they are
+    is_page: bool = False
 
 
 def rest_calls(scene):
@@ -150,11 +151,15 @@ def standard_calls(scene):
 
 def open_calls(scene):
     yield Call("GET", "/.well-known/jwks.json", EVERYONE)
+    # A middleware answers these, so no test notices if one is missing here.
     yield Call("GET", "/healthz", EVERYONE)
+    yield Call("GET", "/readyz", EVERYONE, 503)  # the scene has no worker
+    yield Call("GET", "/metrics", frozenset({"monitor"}), refusal=401)
 
 
 def page_calls(scene):
-    return [*_server_pages(scene), *_other_pages(scene), *_account_pages(scene)]
+    calls = (*_server_pages(scene), *_other_pages(scene), *_account_pages(scene))
+    return [call._replace(is_page=True) for call in calls]
 
 
 def _server_pages(scene):

@@ -6,6 +6,7 @@ from copy import deepcopy
 from io import BytesIO
 
 import pytest
+from django.conf import settings
 from django.db import transaction
 from django.test import Client
 from django.test.client import BOUNDARY, MULTIPART_CONTENT, encode_multipart
@@ -21,7 +22,7 @@ from tests.support.mcp_server import tool
 from tests.support.world import NAME, fresh
 
 PEOPLE = ("outsider", "owner", "reviewer", "admin")
-ROLES = ("anonymous", "deactivated", *PEOPLE, "gateway", "bound gateway", "link")
+ROLES = ("anonymous", "deactivated", *PEOPLE, "gateway", "bound gateway", "link", "monitor")
 
 
 class Scene:
@@ -53,6 +54,7 @@ class Scene:
             "gateway": accounts.create_gateway_token(COMMAND_LINE, "edge"),
             "bound gateway": accounts.create_gateway_token(COMMAND_LINE, "bot", self.profile),
             "link": accounts.create_gateway_token(COMMAND_LINE, "ide", is_link=True),
+            "monitor": settings.PINLEDGER.metrics_token,
         }
         self.owners_token = Token.objects.get(user=world.owner.user)
         self.gateways_token = Token.objects.get(name="edge")
@@ -104,7 +106,7 @@ class Scene:
 @pytest.fixture
 def scene(world, server, fence):
     fence.ports.add(server.port)
-    world.configure(outbound=fence.policy)
+    world.configure(outbound=fence.policy, metrics_token="only for the metrics")
     return Scene(world, server)
 
 
