@@ -1,4 +1,4 @@
-"""What `doctor` tests. None changes a row, or contacts anything that isn't configured or registered.
+"""What `doctor` tests. None repairs anything, or contacts anything that isn't configured or registered.
 
 Import it after the settings load.
 """
@@ -37,7 +37,8 @@ from scanning.outbound.syntax import Origin
 _LEAST_FREE_MIB = 100
 _SAMPLE_HOSTS = 5
 _FIXES = {
-    "database": "Check that it runs, that PINLEDGER_DATABASE_URL is right, and that nothing holds it locked.",
+    "postgresql": "Check that PostgreSQL runs, PINLEDGER_DATABASE_URL, and that nothing holds it locked.",
+    "sqlite": "Check the data folder's disk, and that no other program holds the database locked.",
     "broker": "Check that Redis runs, and the host, port and password in PINLEDGER_REDIS_URL.",
     "mail": "Check that the mail server runs, and the scheme, host and port in PINLEDGER_EMAIL_URL.",
     "sandbox": "Until it works, packages can't be read. See docs/sandbox.md.",
@@ -53,7 +54,9 @@ class Finding:
 
 
 def unanswered(part: str, seconds: int) -> Finding:
-    return Finding("failed", f"No answer came within {seconds} s.", _FIXES.get(part, _FIXES["database"]))
+    return Finding(
+        "failed", f"No answer came within {seconds} s.", _FIXES.get(part, _FIXES[connection.vendor])
+    )
 
 
 def needs_database() -> Finding:
@@ -86,15 +89,11 @@ def check_database() -> Finding:
             Installation.objects.update(bound_url=F("bound_url"))
             transaction.set_rollback(True)
     except DatabaseError as error:
-        fix = (
-            "Check the disk, or restore a backup."
-            if is_embedded
-            else "Use the primary, as the tables' owner."
-        )
+        fix = _FIXES["sqlite"] if is_embedded else "Connect to the primary, as the owner of the tables."
         return Finding("failed", database.unusable(error).message, fix)
     except BadInput as refusal:
         is_unreachable = not is_embedded and refusal.__context__ is not None  # psycopg's error
-        return Finding("failed", refusal.message, _FIXES["database"] if is_unreachable else None)
+        return Finding("failed", refusal.message, _FIXES["postgresql"] if is_unreachable else None)
     if not is_embedded:
         return Finding("ok", "PostgreSQL is up to date, and takes writes.")
     folder = settings.PINLEDGER.data_dir

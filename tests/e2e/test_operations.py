@@ -3,8 +3,10 @@
 import json
 import secrets
 import socket
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import httpx2
 import pytest
@@ -78,7 +80,15 @@ def test_an_unmigrated_database_is_left_so_and_the_rest_is_still_tested(tmp_path
         assert not server.requests
     assert failed(found) == {"database"} and "pinledger migrate" in found["database"]["detail"]
     assert (found["outbound"]["status"], found["workers"]["status"]) == ("ok", "skipped")
-    assert "failed   database  The database is not set up" in pinledger("doctor", env=env).stdout
+
+
+def test_a_registry_that_never_ran_lacks_a_worker_and_is_given_no_signing_key(tmp_path):
+    env = environment(DATA_DIR=tmp_path)
+    pinledger("migrate", env=env)
+    result = pinledger("doctor", env=env)
+    assert result.returncode == 1 and "failed   workers   No worker has run" in result.stdout
+    with closing(sqlite3.connect(tmp_path / "pinledger.sqlite3")) as stored:
+        assert stored.execute("SELECT * FROM registry_signingkey").fetchall() == []
 
 
 @pytest.mark.parametrize("is_silent", [False, True])
