@@ -5,6 +5,7 @@ import statistics
 import tempfile
 import time
 from datetime import timedelta
+from importlib import import_module
 from typing import Any
 
 import click
@@ -118,6 +119,7 @@ def measure(username: str, path: str, rounds: int) -> tuple[float, float, int]:
 
 
 def report(rounds: int) -> None:
+    import_module("registry.wsgi")  # as a web process starts
     paths = ["/tokens", "/", "/queue", "/servers", "/servers?q=system+77+history", "/servers?format=csv"]
     paths += [
         "/servers/com.example/s0",
