@@ -1,31 +1,42 @@
 """Whether the database can be used by this release, and bringing it up to date."""
 
 import fcntl
+import sqlite3
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any, Literal, TypeAlias
+from contextlib import AbstractContextManager, closing, contextmanager
+from typing import Literal, TypeAlias
 
 from django.conf import settings
 from django.core.management import call_command
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
+from django.utils import timezone
 
 from registry import encryption
+from registry.backup.schema import unknown_migrations
+from registry.catalog import keys
 from registry.cli import BadInput
 from registry.cli.startup import one_line
-from registry.models import Credential, OAuthGrant, SigningKey, Webhook
+from registry.lifecycle.stored_secrets import key_ids_in_use
 
 Upgrade: TypeAlias = Literal["always", "if-empty", "never"]
 
 _ADVISORY_LOCK = int.from_bytes(b"pinledgr")
+_CLOSING_SECONDS = 2
+_OTHER_SESSIONS = """
+    SELECT 1 FROM pg_stat_activity
+    WHERE datname = current_database() AND usename = current_user AND backend_type = 'client backend'
+      AND pid <> pg_backend_pid() AND pid NOT IN (SELECT pid FROM pg_locks WHERE locktype = 'advisory')
+"""
 
 
 def prepare(upgrade: Upgrade) -> None:
-    with _postgresql_lock() if connection.vendor == "postgresql" else _file_lock():
+    with schema_lock():
         executor = MigrationExecutor(connection)
         loader = executor.loader
         applied = {key for key in loader.applied_migrations if key[0] == "registry"}
-        if unknown := applied - loader.disk_migrations.keys() - _squashed(executor):
+        if unknown := unknown_migrations(loader, applied):
             raise BadInput(
                 f"The database is from a newer release of Pinledger (it has migration {max(unknown)[1]}). "
                 "Upgrade Pinledger, or restore a backup that this release made."
@@ -38,23 +49,33 @@ def prepare(upgrade: Upgrade) -> None:
 
 
 def require_keys() -> None:
-    """Without its key a credential fails every check, and the server would end up suspended."""
-    tables: list[Any] = [
-        Credential.objects,
-        OAuthGrant.objects,
-        Webhook.objects,
-        SigningKey.objects.filter(published_until=None),
-    ]
-    stored = (table.values_list("key_id", flat=True).order_by() for table in tables)
-    key_ids = sorted(
-        {key_id for ids in stored for key_id in ids.distinct()} - set(encryption.known_key_ids())
-    )
-    if key_ids and not settings.PINLEDGER.allow_lost_keys:
+    """From the first start on there is a ciphertext, so two processes can't begin with different keys."""
+    refuse_missing_keys()
+    keys.key_at(timezone.now())
+    refuse_missing_keys()  # another process may have made that signing key
+
+
+def refuse_missing_keys() -> None:
+    """Without its key a credential fails every check, and no catalog can be signed."""
+    missing = sorted(key_ids_in_use() - set(encryption.known_key_ids()))
+    if missing and not settings.PINLEDGER.allow_lost_keys:
         raise BadInput(
-            f"Stored credentials were encrypted with a key that is missing (key id {', '.join(key_ids)}). "
+            f"Stored secrets were encrypted with a key that is missing (key id {', '.join(missing)}). "
             "Put it back in PINLEDGER_ENCRYPTION_KEYS, or restore encryption.keys in the data folder. "
-            "If it is gone for good, set PINLEDGER_ALLOW_LOST_KEYS=true and enter the credentials again."
+            "If it is gone for good, set PINLEDGER_ALLOW_LOST_KEYS=true and enter the secrets again."
         )
+
+
+def schema_lock() -> AbstractContextManager[None]:
+    """Every command waits for it before it starts."""
+    return _postgresql_lock() if connection.vendor == "postgresql" else _file_lock()
+
+
+def is_open_elsewhere() -> bool:
+    """Call with the schema lock held. Waits a little, for a process that is just ending."""
+    disconnect()
+    with connection.wrap_database_errors:
+        return _has_other_sessions() if connection.vendor == "postgresql" else _is_file_shared()
 
 
 def disconnect() -> None:
@@ -68,11 +89,33 @@ def unusable(error: Exception) -> BadInput:
     cause = one_line(error, connection.settings_dict["PASSWORD"])
     if connection.vendor == "postgresql":
         return BadInput(f"The database in PINLEDGER_DATABASE_URL can't be used: {cause}.")
-    return BadInput(f"The database {connection.settings_dict['NAME']} can't be used: {cause}.")
+    is_damaged = type(error.__cause__) is sqlite3.DatabaseError  # any other fault has a subclass
+    advice = " Move it and its -wal and -shm files away, and restore a backup." if is_damaged else ""
+    return BadInput(f"The database {connection.settings_dict['NAME']} can't be used: {cause}.{advice}")
 
 
-def _squashed(executor: MigrationExecutor) -> set[tuple[str, str]]:
-    return {key for migration in executor.loader.disk_migrations.values() for key in migration.replaces}
+def _has_other_sessions() -> bool:
+    import psycopg
+
+    deadline = time.monotonic() + _CLOSING_SECONDS
+    with psycopg.connect(**connection.get_connection_params(), autocommit=True) as session:
+        while session.execute(_OTHER_SESSIONS).fetchone():
+            if time.monotonic() > deadline:
+                return True
+            time.sleep(0.1)
+    return False
+
+
+def _is_file_shared() -> bool:
+    """In WAL mode, even an idle connection stands in the way of an exclusive lock."""
+    with closing(sqlite3.connect(connection.settings_dict["NAME"], _CLOSING_SECONDS)) as session:
+        try:
+            session.executescript("PRAGMA locking_mode=EXCLUSIVE; BEGIN EXCLUSIVE; ROLLBACK")
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
+                return True
+            raise
+    return False
 
 
 @contextmanager

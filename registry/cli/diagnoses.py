@@ -105,7 +105,7 @@ def check_database() -> Finding:
 
 
 def check_keys() -> Finding:
-    database.require_keys()
+    database.refuse_missing_keys()
     if settings.PINLEDGER.allow_lost_keys:
         fix = "Unset it once the lost credentials have been entered again."
         return Finding("warning", "PINLEDGER_ALLOW_LOST_KEYS is set, so a wrong key goes unnoticed.", fix)

@@ -1,11 +1,12 @@
-"""Rotating the catalog's signing key."""
+"""Rotating the catalog's signing key, and the key that encrypts secrets."""
 
 from datetime import timedelta
 
-from registry import permissions
+from registry import encryption, permissions
 from registry.catalog import keys
 from registry.catalog.publishing import LIFETIME, RENEW_AFTER
 from registry.errors import Unavailable
+from registry.lifecycle import stored_secrets
 from registry.lifecycle.transition import transition
 from registry.models import SigningKey
 from registry.permissions import Actor
@@ -34,3 +35,12 @@ def rotate_signing_key(actor: Actor, *, at_once: bool = False) -> SigningKey:
         key = keys.create_key(signs_from, endorser)
         step.record("signing_key_rotated", key=key.public["kid"], atOnce=at_once)
     return key
+
+
+def encrypt_secrets_again(actor: Actor) -> stored_secrets.Reencrypted:
+    """Under the first encryption key."""
+    permissions.require_admin(actor, "rotate the encryption key")
+    result = stored_secrets.encrypt_again()
+    with transition(actor) as step:
+        step.record("encryption_key_rotated", key=encryption.known_key_ids()[0], secrets=result.done)
+    return result

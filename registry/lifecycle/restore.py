@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from django.db import DatabaseError, transaction
+from django.core.management.color import no_style
+from django.db import DatabaseError, connection, transaction
 from django.db.models import Count, Q
 
 from registry import permissions
@@ -21,7 +22,7 @@ from registry.notifications import webhooks
 from registry.permissions import Actor
 
 _KILLED_SINCE = "It was out of the catalog in the data that a restore replaced."
-_KEY_COLUMNS = ("public", "key_id", "ciphertext", "endorsement", "signs_from", "published_until")
+_KEY_COLUMNS = ("id", "public", "key_id", "ciphertext", "endorsement", "signs_from", "published_until")
 
 
 @dataclass
@@ -41,7 +42,7 @@ class Hold:
     """Counts are of versions that would be served, except `suspended`."""
 
     restored_at: datetime
-    backup_made_at: str
+    backup_made_at: datetime
     approved: int
     unchecked: int  # their check since the restore is still to come
     failing: int  # checked, with no answer to compare
@@ -103,7 +104,7 @@ def current_hold() -> Hold | None:
     )
     suspended = Version.objects.filter(state=State.SUSPENDED, state_changed_at__gte=restored_at).count()
     made_at = Event.objects.filter(action="restored").latest("pk").detail["backupMadeAt"]
-    return Hold(restored_at, made_at, suspended=suspended, **counts)
+    return Hold(restored_at, datetime.fromisoformat(made_at), suspended=suspended, **counts)
 
 
 def confirm(actor: Actor, *, unchecked: bool = False) -> int:
@@ -139,6 +140,9 @@ def _keep_signing_keys(later: list[dict[str, Any]]) -> None:
     if {key["kid"] for key in restored} <= {key["public"]["kid"] for key in later}:
         SigningKey.objects.all().delete()
         SigningKey.objects.bulk_create(SigningKey(**key) for key in later)
+        with connection.cursor() as cursor:
+            for statement in connection.ops.sequence_reset_sql(no_style(), [SigningKey]):
+                cursor.execute(statement)
 
 
 def _keep_withdrawals(actor: Actor, replaced: Replaced) -> None:

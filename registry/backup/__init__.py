@@ -1,0 +1,1 @@
+"""Backups: one file that restores into either database, in this release and every later one."""
