@@ -68,7 +68,7 @@ class ApproveSerializer(ClosedShape):
         child=s.CharField(allow_blank=True),
         help_text="origin, integrity, content, pinning, privilege and removal",
     )
-    waivers = WaiverSerializer(many=True, required=False, allow_null=True)
+    waivers = s.ListField(child=WaiverSerializer(), required=False, allow_null=True)
     tools = s.DictField(child=ToolTermsSerializer(), required=False, allow_null=True)
     reason = s.CharField(required=False, allow_blank=True, allow_null=True)
     grants = GrantsSerializer(

@@ -63,6 +63,7 @@ def test_errors_are_problems(world, path, status):
         {"vetting": []},
         {"vetting": {"origin": "Ours."}},
         {"waivers": [{"finding": "x"}]},
+        {"waivers": [None]},
         {"tools": {"get_issue": "deny"}},
         {"tools": {"get_issue": {"acess": "deny"}}},
         {"tools": {"get_issue": {"labels": ["secret"]}}},
