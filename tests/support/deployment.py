@@ -95,7 +95,7 @@ class Deployment:
             self.folder = Path(
                 self._stack.enter_context(tempfile.TemporaryDirectory(prefix="pinledger-e2e-"))
             )
-            self.data_dir = self.folder / "data"
+            self.data_dir = Path(self.settings.get("DATA_DIR", self.folder / "data"))
             self.env = environment(**{"DATA_DIR": self.data_dir, **self.settings})
             self._stack.callback(lambda: print(self.logs))  # pytest shows it on a failure
             self.start()

@@ -40,9 +40,12 @@ def find_program(name, *patterns):
 
 
 class Postgres:
+    def __init__(self, parent_folder=None):
+        self._parent_folder = parent_folder
+
     def __enter__(self):
         self.bin = find_program("pg_ctl", "usr/lib/postgresql/*/bin/pg_ctl").parent
-        self.folder = Path(tempfile.mkdtemp(prefix="pinledger-postgres-"))
+        self.folder = Path(tempfile.mkdtemp(prefix="pinledger-postgres-", dir=self._parent_folder))
         self.port = free_port()
         self.user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
         if self.user:
@@ -61,8 +64,8 @@ class Postgres:
         options = f"-p {self.port} -c listen_addresses=127.0.0.1 -c unix_socket_directories= -c fsync=off"
         self._run("pg_ctl", "start", "--wait", "--log", self.folder / "log", "--options", options)
 
-    def stop(self):
-        self._run("pg_ctl", "stop", "--mode=immediate")
+    def stop(self, mode="immediate"):
+        self._run("pg_ctl", "stop", f"--mode={mode}")
 
     def new_database_url(self):
         name, server = f"db_{uuid.uuid4().hex}", f"postgresql://postgres@127.0.0.1:{self.port}"
@@ -104,6 +107,8 @@ class Smtp:
         self.url = f"smtp://127.0.0.1:{self.port}"
         self.messages = []
         self.refused = set()  # addresses that get a 550
+        self.is_deferring = False  # it reads each message, and then answers 451
+        self.deferred = []
         self._controller = None
 
     def __enter__(self):
@@ -132,5 +137,9 @@ class Smtp:
         return "250 OK"
 
     async def handle_DATA(self, server, session, envelope):
-        self.messages.append(email.message_from_bytes(envelope.content, policy=email.policy.default))
+        message = email.message_from_bytes(envelope.content, policy=email.policy.default)
+        if self.is_deferring:
+            self.deferred.append(message)
+            return "451 Try again later"
+        self.messages.append(message)
         return "250 OK"
