@@ -1,19 +1,16 @@
 """The server's CPU for each read of the catalog, beside /healthz in the same run."""
 
 import io
-import os
-import re
-import secrets
 import statistics
+from collections.abc import Callable
 from contextlib import closing, redirect_stdout
 from dataclasses import dataclass, field
 from http.client import HTTPConnection
 from typing import Any
 
 import click
-import django
 
-from benchmarks import harness
+from benchmarks import harness, inside
 from benchmarks.fleet import running_fleet
 
 ROUNDS = 3
@@ -33,38 +30,6 @@ class Read:
         body = reply.read()
         assert reply.status == self.status, (self.path, reply.status, body[:200])
         return len(body)
-
-
-def grow_catalog(servers: int) -> None:
-    """Copies the one approved entry under new names and hashes: reads can't tell, and it takes seconds."""
-    from registry.lifecycle.transition import transition
-    from registry.models import Change, Server, Version
-    from registry.permissions import COMMAND_LINE
-
-    original = Version.objects.select_related("server").earliest("pk")
-    entry = bytes(Change.objects.served().get(version=original).entry or b"").decode()
-    columns = Version.objects.values().get(pk=original.pk) | {"id": None, "approval_id": None}
-    with transition(COMMAND_LINE) as step:
-        for number in range(Server.objects.count(), servers):
-            server = Server.objects.create(name=f"com.example/fleet-{number}", team=original.server.team)
-            version = Version.objects.create(**columns | {"server_id": server.pk})
-            copy = entry.replace(original.server.name, server.name)
-            copy = re.sub("[0-9a-f]{64}", lambda _: secrets.token_hex(32), copy)
-            change = Change(serial=step.ledger.serial + 1, at=step.now, version=version, entry=copy.encode())
-            change.save()
-        step.take_serial()
-
-
-def take_serial() -> None:
-    from registry.lifecycle.transition import transition
-    from registry.permissions import COMMAND_LINE
-
-    with transition(COMMAND_LINE) as step:
-        step.take_serial()
-
-
-def gateway_token(deployment: Any) -> str:
-    return str(deployment.run("token", "create", "--gateway", "edge").stdout.strip())
 
 
 def reads_of(deployment: Any, token: str) -> dict[str, Read]:
@@ -87,7 +52,7 @@ def cpu_ms(deployment: Any, connection: HTTPConnection, read: Read, requests: in
     return (harness.cpu_seconds(deployment) - before) * 1000 / requests
 
 
-def measure(deployment: Any, token: str, requests: int) -> list[str]:
+def measure(deployment: Any, call: Callable[..., Any], token: str, requests: int) -> list[str]:
     reads = reads_of(deployment, token)
     with closing(HTTPConnection("127.0.0.1", deployment.port)) as connection:
         first = cpu_ms(deployment, connection, reads["page of 100"], 1)
@@ -98,7 +63,7 @@ def measure(deployment: Any, token: str, requests: int) -> list[str]:
         ]
         renewed = []
         for _ in range(10):
-            take_serial()
+            call(inside.take_serial)
             renewed.append(cpu_ms(deployment, connection, reads["page of 100"], 1))
     medians = {name: statistics.median(each[name] for each in rounds) for name in reads}
     lines = [
@@ -121,14 +86,13 @@ def main(servers: list[int], requests: int, cluster: bool) -> None:
         redirect_stdout(io.StringIO()),  # a deployment prints its logs
         running_fleet() as fleet,
         harness.deployed(cluster=cluster) as deployment,
+        inside.inside(deployment) as call,
     ):
         harness.approve_fleet(deployment, fleet, 1)
-        token = gateway_token(deployment)
-        os.environ.update(deployment.env, DJANGO_SETTINGS_MODULE="registry.settings")
-        django.setup()
+        (token,) = call(inside.gateway_tokens, 1)
         for count in sorted(servers):
-            grow_catalog(count)
-            lines += [f"{count:,} servers of 20 tools", *measure(deployment, token, requests)]
+            call(inside.grow, fleet.addresses, count)
+            lines += [f"{count:,} servers of 20 tools", *measure(deployment, call, token, requests)]
     click.echo("\n".join(lines))
 
 

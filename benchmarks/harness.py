@@ -1,10 +1,11 @@
 """A real deployment holding a fleet's servers, and the CPU and memory of its processes."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
+import httpx2
 import psutil
 
 from benchmarks.fleet import Fleet
@@ -27,20 +28,55 @@ def processes_of(deployment: Deployment) -> list[psutil.Process]:
     if isinstance(deployment, Cluster):
         postmaster = (deployment.postgres.folder / "data" / "postmaster.pid").read_text().split()[0]
         pids += [int(postmaster), deployment.redis.process.pid]
-    roots = [psutil.Process(pid) for pid in pids]
-    return [process for root in roots for process in (root, *root.children(recursive=True))]
+    return [process for pid in pids for process in family(pid)]
+
+
+def family(pid: int) -> list[psutil.Process]:
+    root = psutil.Process(pid)
+    return [root, *root.children(recursive=True)]
+
+
+def cpu_of(processes: list[psutil.Process]) -> float:
+    return _total(processes, lambda process: sum(process.cpu_times()[:4]))  # ended children too
 
 
 def cpu_seconds(deployment: Deployment) -> float:
+    return cpu_of(processes_of(deployment))
+
+
+def megabytes_of(processes: list[psutil.Process]) -> float:
+    """Proportional set size, which counts shared pages once."""
+    return _total(processes, lambda process: process.memory_full_info().pss) / 1e6
+
+
+def _total(processes: list[psutil.Process], measure: Callable[[psutil.Process], float]) -> float:
     total = 0.0
-    for process in processes_of(deployment):
+    for process in processes:
         with suppress(psutil.NoSuchProcess):
-            total += sum(process.cpu_times()[:4])  # ended children too
+            total += measure(process)
     return total
 
 
-def resident_megabytes(deployment: Deployment) -> float:
-    return float(sum(process.memory_info().rss for process in processes_of(deployment)) / 1e6)
+def restart(deployment: Any) -> float:
+    """Stops its own processes, and returns the seconds until they are back and it answers."""
+    for process in deployment.processes:
+        process.stop()
+    started = time.monotonic()
+    if isinstance(deployment, Cluster):
+        deployment.web, deployment.beat, *deployment.workers = map(
+            deployment.start_service, ("web", "beat", "worker")
+        )
+    else:
+        deployment.start()
+    with httpx2.Client(trust_env=False) as client:
+
+        def answers() -> bool:
+            with suppress(httpx2.TransportError):
+                return client.get(f"{deployment.url}/healthz").is_success
+            return False
+
+        wait_until(answers, "the start")
+    return time.monotonic() - started
 
 
 def submit(owner: Any, fleet: Fleet, server: int) -> str:

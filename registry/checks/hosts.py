@@ -2,8 +2,8 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import ExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
@@ -45,18 +45,42 @@ class _Host:
         self.admit()
 
 
+class BusyError(Exception):
+    """No turn came in time."""
+
+
 class HostGate:
     """Lives on one event loop."""
 
     def __init__(self) -> None:
         self._hosts: dict[str, _Host] = {}
+        self._pacing = asyncio.Lock()
+
+    @asynccontextmanager
+    async def turn(
+        self, name: str, *, is_urgent: bool = False, patience: float | None = None
+    ) -> AsyncIterator[None]:
+        """Waits for a place, and holds it for the block. Raises BusyError after `patience` seconds."""
+        with ExitStack() as stack:
+            try:
+                async with asyncio.timeout(patience):
+                    if not is_urgent:
+                        await self._keep_pace()
+                    await stack.enter_context(self._place(name, is_urgent))
+            except TimeoutError:
+                raise BusyError from None
+            yield
+
+    async def _keep_pace(self) -> None:
+        """One at a time to each turn of the loop. A worker that is short of CPU then starts fewer checks,
+        rather than timing all of them out and blaming the servers."""
+        async with self._pacing:
+            await asyncio.sleep(0)
 
     @contextmanager
-    def turn(self, name: str, *, is_urgent: bool = False) -> Iterator[Turn]:
-        """Await what it yields before speaking to the host. The place is given up at the end of the block."""
+    def _place(self, name: str, is_urgent: bool) -> Iterator[Turn]:
         host, turn = self._hosts.setdefault(name, _Host()), asyncio.get_running_loop().create_future()
-        join: Callable[[Turn], None] = host.waiting.appendleft if is_urgent else host.waiting.append
-        join(turn)
+        host.waiting.insert(0 if is_urgent else len(host.waiting), turn)
         host.admit()
         try:
             yield turn

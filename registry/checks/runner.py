@@ -15,7 +15,7 @@ from django.conf import settings
 from django.utils import timezone
 
 from registry.checks import leasing, posture, tally
-from registry.checks.hosts import HostGate
+from registry.checks.hosts import BusyError, HostGate
 from registry.checks.leasing import Job, Report
 from registry.checks.oauth import Authorizer
 from registry.checks.package_lanes import PackageLanes
@@ -117,10 +117,8 @@ class Runner:
 
     async def _read_in_turn(self, job: Job, is_urgent: bool) -> Report | None:
         """None if its host stayed busy, and the check was given back."""
-        with self._hosts.turn(job.host, is_urgent=is_urgent) as turn:
-            if not turn.done():
-                await asyncio.wait([turn], timeout=_TURN_SECONDS)
-            if turn.done():
+        with suppress(BusyError):
+            async with self._hosts.turn(job.host, is_urgent=is_urgent, patience=_TURN_SECONDS):
                 job = replace(job, started_at=timezone.now())
                 return await self._authorizer.check(job, partial(read, self._prober))
         await off_loop(leasing.release, [job.version_id])
@@ -149,8 +147,7 @@ class Runner:
             return
         self._measuring.add(key)
         try:
-            with self._hosts.turn(job.host) as turn:
-                await turn
+            async with self._hosts.turn(job.host):
                 found = await measure(self._prober, job.endpoint, job.secrets, report.result.dialect)
             await off_loop(posture.save, job.version_id, stamp, found)
         except Exception:

@@ -104,8 +104,7 @@ class Subscriptions:
         if job.obstacle:
             return 0
         async with AsyncExitStack() as stack:
-            with self._hosts.turn(job.host) as turn:
-                await turn
+            async with self._hosts.turn(job.host):
                 remote = replace(job.remote, dialect=job.last_dialect)
                 session = await stack.enter_async_context(greeted(self._http, remote))
             # Notices have no replay, so a check covers the time without a stream, such as a redeployment.

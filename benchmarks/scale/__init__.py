@@ -1,0 +1,1 @@
+"""The registry at scale, beside IBM ContextForge. See docs/performance.md."""
