@@ -15,7 +15,7 @@ from prometheus_client.registry import Collector
 
 from registry.catalog import consumers
 from registry.catalog.publishing import LIFETIME
-from registry.models import DailyCount, Delivery, Ledger, Outcome, State, Version, Watch
+from registry.models import DailyCount, Delivery, Ledger, Listener, Outcome, State, Version, Watch
 from registry.web.health import UNREADY, Sight, sight, unready_reasons
 from registry.web.queue import waiting_versions
 
@@ -30,6 +30,7 @@ class _Everything(Collector):
     def collect(self) -> Iterator[Metric]:
         seen, ledger = sight(), Ledger.get()
         yield from _readiness(seen, ledger)
+        yield from _workers()
         yield from _checks(seen)
         yield from _totals()
         yield from _versions()
@@ -46,6 +47,14 @@ def _readiness(seen: Sight, ledger: Ledger) -> Iterator[Metric]:
         "When any worker last did its upkeep, or 0.",
         seen_at.timestamp() if seen_at else 0,
     )
+
+
+def _workers() -> Iterator[Metric]:
+    alive = Listener.objects.filter(leased_until__gt=timezone.now()).aggregate(
+        workers=Count("pk", distinct=True), held=Count("subscriptions")
+    )
+    yield _gauge("workers", "Workers whose lease is current.", alive["workers"])
+    yield _gauge("subscriptions", "Change subscriptions that those workers have leased.", alive["held"])
 
 
 def _checks(seen: Sight) -> Iterator[Metric]:

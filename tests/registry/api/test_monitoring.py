@@ -1,4 +1,5 @@
 import re
+import uuid
 from datetime import timedelta
 
 import pytest
@@ -11,7 +12,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from registry.checks import tally, upkeep
 from registry.lifecycle import accounts
-from registry.models import DailyCount, Delivery, Installation, Ledger, Watch
+from registry.models import DailyCount, Delivery, Installation, Ledger, Listener, Subscription, Watch
 from tests.support.deployment import CHECKOUT
 from tests.support.world import Api
 
@@ -94,6 +95,15 @@ def test_a_running_check_counts_towards_lag_but_not_the_queue(world, monitor, se
     series = scrape(monitor)
     assert (series["checks_running"], series["checks_queued"]) == (1, 1)
     assert 1_000 <= series["check_queue_age_seconds"] < 2_000 <= series["check_lag_seconds"]
+
+
+def test_a_dead_worker_and_its_subscriptions_are_not_counted(world, monitor, server):
+    alive, dead = (Listener.objects.create(id=uuid.uuid4(), leased_until=ago(n)) for n in (-600, 1))
+    for number, listener in enumerate((alive, alive, dead)):
+        version = world.submit(server.url, name=f"com.example/s{number}")
+        Subscription.objects.create(version=version, listener=listener)
+    series = scrape(monitor)
+    assert (series["workers"], series["subscriptions"]) == (1, 2)
 
 
 def test_a_scrape_takes_the_same_queries_and_series_however_much_is_registered(world, monitor, server):
