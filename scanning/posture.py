@@ -2,14 +2,17 @@
 
 import secrets as randomness
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from scanning.jsonvalue import JsonObject
-from scanning.probe.prober import Prober
 from scanning.probe.records import Dialect, Remote
 from scanning.remote import request_headers, request_url
 from scanning.remote.inputs import PLACEHOLDER
 from scanning.secrets import Secrets
+
+if TYPE_CHECKING:  # the pages show a posture, and need not load the probe
+    from scanning.probe.prober import Prober
 
 _MADE_UP_BASIC = "Basic cGlubGVkZ2VyLW1hZGUtdXA6"  # the user pinledger-made-up, with no password
 
@@ -22,7 +25,9 @@ class Posture:
     accepts_made_up_token: bool | None
 
 
-async def measure(prober: Prober, endpoint: JsonObject, secrets: Secrets, dialect: Dialect | None) -> Posture:
+async def measure(
+    prober: "Prober", endpoint: JsonObject, secrets: Secrets, dialect: Dialect | None
+) -> Posture:
     """Two ordinary reads of the server's own URL, with none of `secrets`. No tool is called."""
     if set(PLACEHOLDER.findall(urlsplit(endpoint["url"]).netloc)) & secrets.variables.keys():
         return Posture(None, None)  # another value would name somebody else's host

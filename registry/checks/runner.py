@@ -11,6 +11,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import uvloop
 from django.conf import settings
 from django.utils import timezone
 
@@ -60,7 +61,7 @@ class Runner:
         self._authorizer = Authorizer()
         self._subscriptions = Subscriptions(self._authorizer, self._start_noticed)
         self._measuring: set[tuple[int, str]] = set()
-        self._loop = asyncio.new_event_loop()
+        self._loop = uvloop.new_event_loop()
         self._probing = threading.Thread(target=self._loop.run_forever, name="check-loop", daemon=True)
         self._probing.start()
         self._loop.call_soon_threadsafe(self._spawn, self._subscriptions.run())

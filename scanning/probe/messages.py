@@ -1,12 +1,15 @@
 """Turns bytes into JSON-RPC messages, accepting whatever some client would accept."""
 
+import hashlib
 import json
 import math
 import re
+import threading
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from cachetools import RRCache
 from mcp_types import SERVER_INFO_META_KEY
 
 from scanning import jsonvalue
@@ -22,6 +25,10 @@ MAX_MESSAGES = 10_000
 
 _NOT_SPACE = re.compile(r"[^\s\ufeff]")
 _MAX_DIGITS = 400  # past any double
+
+# Evicts at random, since checks come round in turn and the oldest is the next one wanted.
+_hashes_by_reply: RRCache[bytes | None, bytes] = RRCache(32 * MIB, getsizeof=lambda known: len(known) + 250)
+_remembering = threading.Lock()
 
 
 @dataclass(slots=True)
@@ -60,10 +67,12 @@ def decode(data: bytes) -> list[Message]:
         except RecursionError:
             raise flaw from None
     members = [member for value in values for member in (value if isinstance(value, list) else [value])]
-    return [_message(member, flaw) for member in members[: MAX_MESSAGES + 1] if isinstance(member, dict)]
+    source = data if len(members) == 1 and not flaw else None
+    return [_message(each, flaw, source) for each in members[: MAX_MESSAGES + 1] if isinstance(each, dict)]
 
 
-def _message(envelope: JsonObject, flaw: UnpinnableError | None) -> Message:
+def _message(envelope: JsonObject, flaw: UnpinnableError | None, source: bytes | None) -> Message:
+    """`source` is the bytes that hold this message alone, and nothing else."""
     message = Message(envelope.get("id"), envelope.get("method"))
     if isinstance(result := envelope.get("result"), dict):  # even beside an error
         message.result = result
@@ -71,7 +80,7 @@ def _message(envelope: JsonObject, flaw: UnpinnableError | None) -> Message:
         pinned = {key: value for key, value in result.items() if key != "capabilities"}
         if flaw and not _is_hashable(envelope | {"result": pinned}):
             message.flaw = flaw
-        _hash_lists(message, result)
+        _add_items(message, result, source)
     elif flaw and "result" in envelope and _DUPLICATE in envelope:
         message.result, message.flaw = {}, flaw
     elif "result" in envelope or "error" in envelope:
@@ -83,6 +92,21 @@ def _take_server_info(result: JsonObject) -> Json:
     meta = result.get("_meta")
     modern = meta.pop(SERVER_INFO_META_KEY, None) if isinstance(meta, dict) else None
     return result.pop("serverInfo", modern)
+
+
+def _add_items(message: Message, result: JsonObject, source: bytes | None) -> None:
+    """Most checks get the very bytes that the last one did, and those have the same hashes."""
+    listed = [(kind, value) for kind in KINDS if isinstance(result.get(kind), list) for value in result[kind]]
+    key = hashlib.sha256(source).digest() if source and listed else None
+    with _remembering:
+        known = _hashes_by_reply.get(key)
+    if known:
+        message.items = [Item(*each, *hashed) for each, hashed in zip(listed, json.loads(known), strict=True)]
+        return
+    _hash_lists(message, result)
+    if key and not message.flaw and len(message.items) == len(listed):
+        with _remembering:
+            _hashes_by_reply[key] = json.dumps([(item.hash, item.size) for item in message.items]).encode()
 
 
 def _hash_lists(message: Message, result: JsonObject) -> None:

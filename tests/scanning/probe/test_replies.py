@@ -6,8 +6,10 @@ import json
 
 import pytest
 
+from scanning.descriptor import Descriptor
 from scanning.limits import MIB
 from scanning.probe.framing import BodyParser
+from scanning.probe.messages import decode
 from tests.scanning.probe.helpers import assert_read_in_full, names, probe
 from tests.support import mcp_server as mcp
 from tests.support.mcp_server import EVENTS, encode, event, framed, tool
@@ -202,3 +204,15 @@ def test_an_event_stream_cannot_send_the_credential_to_another_origin(server):
         server.script["GET"] = mcp.http(200, f"event: endpoint\ndata: {other.url}\n\n".encode(), EVENTS)
         assert "another origin" in probe(server.url, headers={"X-Key": "s3cret"}).failure.detail
         assert other.connections == 0
+
+
+def test_a_reply_seen_before_gives_the_same_items_and_a_changed_byte_does_not():
+    def items(description):
+        lists = {"prompts": [{"name": "p"}], "tools": [tool("a"), tool("b", description)]}
+        (message,) = decode(encode({"jsonrpc": "2.0", "id": 1, "result": lists}))
+        assert {item.hash for item in message.items} == {
+            item.hash for item in Descriptor.from_json(lists).items
+        }
+        return message.items
+
+    assert items("Reads.") == items("Reads.") != items("Reads!")
