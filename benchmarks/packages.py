@@ -160,7 +160,7 @@ def measure(server: str, indexes: Indexes, runs: int, checks: int) -> str:
 @click.command(help=__doc__)
 @click.argument("servers", nargs=-1, metavar="[npm:NAME@VERSION|pypi:NAME==VERSION]...")
 @click.option("--runs", default=3, type=click.IntRange(1), show_default=True, help="Each on a new registry.")
-@click.option("--checks", default=5, type=click.IntRange(0), show_default=True, help="Re-checks to average.")
+@click.option("--checks", default=10, type=click.IntRange(0), show_default=True, help="Re-checks to average.")
 def main(servers: tuple[str, ...], runs: int, checks: int) -> None:
     indexes = Indexes.discover(os.environ)
     click.echo("| Server | Bare install | Submission to tools | Worst difference | Re-check | Whole lock |")
