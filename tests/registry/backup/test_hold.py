@@ -81,6 +81,17 @@ def test_what_drifted_since_the_backup_is_never_served(world, server):
     assert world.served() == []
 
 
+def test_what_cannot_be_checked_is_counted_and_does_not_block_confirming(world, server):
+    down = world.approved(server)
+    server.required_header = ("X-Key", "which the registry lacks")
+    world.approved(server, name=OTHER, descriptor={"tools": server.tools})
+    hold(world)
+    world.check(down)
+    counts = lifecycle.current_hold()
+    assert (counts.approved, counts.unchecked, counts.failing, counts.unreadable) == (2, 0, 1, 1)
+    lifecycle.confirm(world.admin)
+
+
 def test_every_page_says_so_and_only_an_admin_confirms(world, server):
     world.approved(server)
     assert "No catalog is being served" not in visit(world.owner, "/servers").text
