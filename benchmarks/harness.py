@@ -10,7 +10,7 @@ import psutil
 
 from benchmarks.fleet import Fleet
 from tests.support.deployment import Cluster, Deployment, Embedded
-from tests.support.services import Postgres, wait_until
+from tests.support.services import Postgres, Redis, wait_until
 
 VETTING = dict.fromkeys(("origin", "integrity", "content", "pinning", "privilege", "removal"), "A benchmark.")
 
@@ -24,11 +24,15 @@ def deployed(*, cluster: bool, **settings: object) -> Iterator[Deployment]:
 
 def processes_of(deployment: Deployment) -> list[psutil.Process]:
     """Its database and broker included."""
-    pids = [process.pid for process in deployment.processes if process.poll() is None]
-    if isinstance(deployment, Cluster):
-        postmaster = (deployment.postgres.folder / "data" / "postmaster.pid").read_text().split()[0]
-        pids += [int(postmaster), deployment.redis.process.pid]
-    return [process for pid in pids for process in family(pid)]
+    own = [each for process in deployment.processes if process.poll() is None for each in family(process.pid)]
+    return own + (
+        services_of(deployment.postgres, deployment.redis) if isinstance(deployment, Cluster) else []
+    )
+
+
+def services_of(postgres: Postgres, redis: Redis) -> list[psutil.Process]:
+    postmaster = (postgres.folder / "data" / "postmaster.pid").read_text().split()[0]
+    return [*family(int(postmaster)), *family(redis.process.pid)]
 
 
 def family(pid: int) -> list[psutil.Process]:

@@ -48,10 +48,11 @@ def _environment(postgres: Postgres, redis: Redis, fleet: Fleet, folder: str) ->
 
 
 def measure_peer(installation: Path, fleet: Fleet, servers: int) -> Costs:
-    """Only its own processes count, and not its database or broker."""
+    """Its database and broker count towards CPU, as ours do, and not towards memory."""
     with ExitStack() as stack:
         folder, port = stack.enter_context(tempfile.TemporaryDirectory()), free_port()
-        env = _environment(stack.enter_context(Postgres()), stack.enter_context(Redis()), fleet, folder)
+        postgres, redis = stack.enter_context(Postgres()), stack.enter_context(Redis())
+        env = _environment(postgres, redis, fleet, folder)
         api = stack.enter_context(
             httpx2.Client(base_url=f"http://127.0.0.1:{port}", timeout=120, trust_env=False)
         )
@@ -79,11 +80,14 @@ def measure_peer(installation: Path, fleet: Fleet, servers: int) -> Costs:
             options = {"transport": "STREAMABLEHTTP", "visibility": "public"}
             return post("/gateways", name=f"fleet-{number}", url=fleet.url(number), **options)["id"]
 
+        def cpu_seconds() -> float:
+            return harness.cpu_of([*harness.family(process.pid), *harness.services_of(postgres, redis)])
+
         def cpu_ms(count: int, request: Callable[[int], object]) -> float:
-            before = harness.cpu_of(harness.family(process.pid))
+            before = cpu_seconds()
             with ThreadPoolExecutor(4) as pool:
                 list(pool.map(request, range(count)))
-            return (harness.cpu_of(harness.family(process.pid)) - before) * 1000 / count
+            return (cpu_seconds() - before) * 1000 / count
 
         login = post("/auth/login", email=_ADMIN, password=env["PLATFORM_ADMIN_PASSWORD"])
         api.headers["Authorization"] = f"Bearer {login['access_token']}"

@@ -7,7 +7,7 @@ from django.db.models import ProtectedError
 from django.db.models.functions import Length
 
 from registry.lifecycle.transition import Transition
-from registry.models import Reading, StoredDescriptor, Version
+from registry.models import Reading, Source, StoredDescriptor, Version
 from scanning.limits import MIB
 
 MOST_TEXTS = 20
@@ -22,6 +22,8 @@ def make_room(step: Transition, version: Version, newest: Reading) -> bool:
     recent = version.readings.filter(
         source=newest.source, first_seen_at__gte=version.under_review_since, descriptor__approvals=None
     )
+    if newest.source == Source.GATEWAY:  # or one consumer could push out another's report
+        recent = recent.filter(reporter=newest.reporter)
     rows = list(recent.order_by("pk").values_list("pk", "blocks", "warnings", Length("descriptor__body")))
     allowed = sum(total <= _MOST_BYTES for total in accumulate(row[3] for row in rows[:MOST_TEXTS]))
     beyond = {pk: (blocks, warnings) for pk, blocks, warnings, _ in rows[allowed:]}
