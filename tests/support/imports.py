@@ -8,10 +8,17 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 import pytest
 
+from scanning.importers.parsing import decode, parse_jsonc
 from scanning.outbound import OutboundPolicy
 
 FILES = Path(__file__).parents[1] / "data" / "imports"
 EXPECTED = json.loads((FILES / "expected.json").read_text())
+SAMPLES = {name: (FILES / name).read_bytes() for name in EXPECTED}
+DOCUMENTS = [
+    parse_jsonc(decode(data))
+    for name, data in SAMPLES.items()
+    if name.endswith(".json") and "error" not in EXPECTED[name]
+]
 
 
 def config(**urls):

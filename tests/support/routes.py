@@ -117,12 +117,14 @@ def _the_rest(scene):
     yield Call(
         "POST", "/approvals", REVIEWERS, 200, {"versions": [choice], "riskTier": "low", "vetting": VETTING}
     )
+    upstream = {"upstream": {"url": scene.server.url, "search": "a"}, "dryRun": True}
+    yield Call("POST", "/imports", SIGNED_IN, 400, upstream)  # the server is no registry
     yield Call("GET", "/patterns", REVIEWERS)
     yield Call("POST", "/patterns", ADMINS, 201, _PATTERN)
     yield Call("DELETE", "/patterns/codename", ADMINS, 204)
     yield Call("GET", "/endpoints", SIGNED_IN)
     yield Call("POST", "/machines", SIGNED_IN, 200, {"machine": "laptop", "servers": seen})
-    yield Call("GET", f"/events?server={NAME}&since=2020-01-01&until=2999-01-01", SIGNED_IN)
+    yield Call("GET", f"/events?server={NAME}&since=0001-01-01&until=9999-12-31", SIGNED_IN)
     yield Call("GET", "/events?format=csv", SIGNED_IN)
     yield Call("GET", "/events?format=jsonl&cursor=1", SIGNED_IN)
     yield Call("GET", "/openapi.json", EVERYONE)

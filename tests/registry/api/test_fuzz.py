@@ -4,6 +4,7 @@ The application runs in this process, behind the fence: even without a worker, i
 of the addresses that it is sent.
 """
 
+import json
 import re
 from functools import partial
 from urllib.parse import parse_qsl, quote, urlsplit
@@ -28,6 +29,7 @@ from schemathesis.specs.openapi.checks import (
 from tests.support import routes
 from tests.support.fence import fence as fence
 from tests.support.fuzzing import damaged, fuzz, mutated, no_hang, run_all
+from tests.support.imports import DOCUMENTS
 from tests.support.scene import scene as scene
 from tests.support.scene import undone
 
@@ -107,3 +109,19 @@ def test_replies_conform_to_the_openapi_file(scene, application, file, calls_of)
         for examples, cases in ((3, generated(operation, valid)), (6, nearly_valid(operation, valid))):
             trials.append(fuzz(examples)(given(cases, roles)(lambda case, role: check(case, role))))
     run_all(trials)
+
+
+def test_an_import_with_odd_parts_is_submitted_as_its_preview_said(world, fence):
+    world.configure(outbound=fence.policy)
+    api = world.api(world.owner)
+
+    @fuzz(15)
+    @given(st.sampled_from(DOCUMENTS).flatmap(mutated))
+    def run(document):
+        body = {"files": [{"content": json.dumps(document)}]}
+        with no_hang(), undone():
+            preview, reply = (api.post("/imports", body | {"dryRun": dry}) for dry in (True, False))
+        assert reply.status_code in (200, 400)
+        assert reply.json() == preview.json()
+
+    run()

@@ -9,17 +9,10 @@ from hypothesis import strategies as st
 from scanning.errors import ScanningError
 from scanning.importers import BadFileError, merge, read_file
 from scanning.importers.documents import obstacle, server_json
-from scanning.importers.parsing import decode, parse_jsonc
 from scanning.serverjson import read_server_json
 from tests.support.fuzzing import awkward_text, damaged, fuzz, mutated, no_hang
-from tests.support.imports import EXPECTED, FILES
+from tests.support.imports import DOCUMENTS, SAMPLES
 
-SAMPLES = {name: (FILES / name).read_bytes() for name in EXPECTED}
-DOCUMENTS = [
-    parse_jsonc(decode(data))
-    for name, data in SAMPLES.items()
-    if name.endswith(".json") and "error" not in EXPECTED[name]
-]
 WORDS = """
     npx npm exec pnpm dlx yarn bunx deno run npm:a uvx uv tool pipx docker podman container cmd /c sh -c bash
     powershell -Command -EncodedCommand wsl env op volta conda timeout node python -m mcp-remote supergateway
