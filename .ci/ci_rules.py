@@ -5,6 +5,7 @@ import pytest
 from tests.support.shared_data import needs_shared_data
 
 _DATABASE_FIXTURES = {"db", "transactional_db", "django_db_setup", "live_server"}
+_NOT_OURS_TO_INSTALL = (needs_shared_data.kwargs["reason"], "no tmpfs can be mounted")
 _skipped = []
 
 
@@ -25,7 +26,7 @@ def _uses_database(item):
 
 
 def pytest_runtest_logreport(report):
-    if report.skipped and needs_shared_data.kwargs["reason"] not in str(report.longrepr):
+    if report.skipped and not any(reason in str(report.longrepr) for reason in _NOT_OURS_TO_INSTALL):
         _skipped.append(report.nodeid)
 
 

@@ -1,5 +1,6 @@
 """Who is asking, and which serial is current: one query for each request, so no cache can delay either."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import NamedTuple
@@ -14,12 +15,13 @@ _HEAD = """
     ledger.feed_from, ledger.restored_at IS NOT NULL
 """
 _QUERY = f"""
-    SELECT {_HEAD},
+    SELECT {_HEAD}, token.hash,
            token.id, token.user_id, token.profile_id, token.is_link, token.pulled_serial, token.pulled_at
     FROM registry_token token
     CROSS JOIN registry_ledger ledger
     LEFT JOIN registry_user person ON person.id = token.user_id
-    WHERE token.hash = %s AND token.revoked_at IS NULL AND (token.user_id IS NULL OR person.is_active)
+    WHERE token.hash IN ({{hashes}})
+      AND token.revoked_at IS NULL AND (token.user_id IS NULL OR person.is_active)
 """
 
 
@@ -48,16 +50,21 @@ class Caller:
 
 def authenticate(secret: str) -> Caller | None:
     """None if the token is unknown or revoked, or its person is deactivated."""
+    return authenticate_all([secret]).get(secret)
+
+
+def authenticate_all(secrets: Iterable[str]) -> dict[str, Caller]:
+    """Those of one or more tokens that are good."""
+    by_hash = {Token.hash_of(secret): secret for secret in secrets}
     with connection.cursor() as cursor:
-        cursor.execute(_QUERY, [Token.hash_of(secret)])
-        row = cursor.fetchone()
-    if row is None:
-        return None
-    *ledger, token_id, user_id, profile_id, is_link, pulled_serial, pulled_at = row
-    head = _head(*ledger)
-    return Caller(
-        head, token_id, user_id, profile_id, bool(is_link), pulled_serial, pulled_at and _aware(pulled_at)
-    )
+        cursor.execute(_QUERY.format(hashes=",".join(["%s"] * len(by_hash))), list(by_hash))
+        rows = cursor.fetchall()
+    return {
+        by_hash[hashed]: Caller(
+            _head(*ledger), pk, user_id, profile_id, bool(is_link), serial, at and _aware(at)
+        )
+        for *ledger, hashed, pk, user_id, profile_id, is_link, serial, at in rows
+    }
 
 
 def without_token() -> Caller:

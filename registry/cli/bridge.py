@@ -8,6 +8,7 @@ import asyncio
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from io import BytesIO
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any, TypeAlias, cast
@@ -16,6 +17,7 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 from granian.rsgi import RSGIProtocolClosed, RSGIReadError, Scope
 
 from registry.api.problems import problem
+from registry.api.replay import Replay, Reply
 from scanning.limits import MAX_UPLOAD_BYTES, MIB
 
 Exchange: TypeAlias = Any  # Granian doesn't export the type
@@ -28,6 +30,7 @@ class Bridge:
     def __init__(self, application: WSGIApplication) -> None:
         self._application = application
         self._threads = ThreadPoolExecutor(_THREADS, "request")
+        self._replay = Replay()
 
     async def __rsgi__(self, scope: Scope, exchange: Exchange) -> None:
         environ = _environ(scope)
@@ -48,10 +51,11 @@ class Bridge:
 
     async def _respond(self, environ: WSGIEnvironment, body: IO[bytes], exchange: Exchange) -> None:
         environ["wsgi.input"] = body
-        await asyncio.get_running_loop().run_in_executor(self._threads, self._run, environ, exchange)
+        run = partial(asyncio.get_running_loop().run_in_executor, self._threads, self._run, environ)
+        exchange.write_bytes(*await self._replay.reply_to(environ, run))
 
-    def _run(self, environ: WSGIEnvironment, exchange: Exchange) -> None:
-        """Hands over the reply whole, so that a slow reader keeps no thread either."""
+    def _run(self, environ: WSGIEnvironment) -> Reply:
+        """Returns the reply whole, so that a slow reader keeps no thread either."""
         head: list[Any] = []
 
         def start_response(status: str, headers: list[tuple[str, str]], _: object = None) -> None:
@@ -60,7 +64,7 @@ class Bridge:
         response = self._application(environ, cast(StartResponse, start_response))
         with closing(cast(Any, response)):
             content = b"".join(response)
-        exchange.write_bytes(*head, content)
+        return Reply(head[0], head[1], content)
 
 
 async def _receive(exchange: Exchange, body: IO[bytes]) -> int:

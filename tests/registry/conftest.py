@@ -1,7 +1,14 @@
 import pytest
 
+from registry.catalog import consumers
 from tests.support.mcp_server import ScriptedServer, tool
 from tests.support.world import World
+
+
+@pytest.fixture(autouse=True)
+def no_crowd(monkeypatch):
+    """A crowd's pulls are written by another thread, which can't see a test's transaction."""
+    monkeypatch.setattr(consumers, "_CROWD_SECONDS", 0)
 
 
 @pytest.fixture
