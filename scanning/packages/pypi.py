@@ -25,7 +25,15 @@ from scanning.packages.records import (
     Pin,
 )
 from scanning.packages.relay import NOT_FROM_INDEX, Relay
-from scanning.packages.simple import JSON_TYPE, Wheel, project_page, release, releases, wheels_on
+from scanning.packages.simple import (
+    JSON_TYPE,
+    Wheel,
+    lists_digest,
+    project_page,
+    release,
+    releases,
+    wheels_on,
+)
 from scanning.packages.spec import PYPI_NAME, executable, no_program, normal_name, requirement
 
 _PYTHON_VERSION = ".".join(map(str, sys.version_info[:2]))
@@ -168,7 +176,7 @@ def recheck_dependency(pin: Pin, dependency: Dependency, indexes: Indexes) -> In
     """A yanked one is the same, since a lock still installs it."""
     locked = _by_release(pin.lock)[dependency.name, dependency.version]
     page = project_page(indexes, locked.name)
-    if page and dependency.digest.removeprefix("sha256:").encode() in page.body:  # it may be megabytes long
+    if page and lists_digest(page, dependency.digest):
         return IndexStatus("same", "")
     project = wheels_on(page) if page else {}
     listed = {wheel.digest for wheel in project.get(Version(locked.version), [])}

@@ -24,6 +24,8 @@ JSON_TYPE = "application/vnd.pypi.simple.v1+json"
 _MAX_REMEMBERED = 2_000
 _ANCHOR = re.compile(r"""(?i)<a\s((?:[^>"']|"[^"]*"|'[^']*')*+)>""")
 _ATTRIBUTE = re.compile(r"""([\w-]+)(?:\s*=\s*(?:"([^"]*)"|'([^']*)'|(\S+)))?""")
+_DIGEST_FIELD = re.compile(rb"""(?:"sha256":\s*"|\shref="[^"<>]*#sha256=)\Z""")
+_LONGEST_LINK_BYTES = 2_000
 _WHEEL = re.compile(r"(?a)[\w.]+-([\w.!+]+)-[\w.-]+\.whl")
 
 
@@ -110,6 +112,18 @@ def project_page(indexes: Indexes, name: str) -> Page | None:
         if found := indexes.fetch(f"{index}{normal_name(name)}/", MAX_METADATA_BYTES, accept):
             return Page(name, index, *found)
     return None
+
+
+def lists_digest(page: Page, digest: str) -> bool:
+    """A quick look, for a page that may be megabytes long. False only means that it must be parsed.
+
+    The digest must stand in its own field: a publisher can write it elsewhere, as in the reason for a yank.
+    """
+    wanted, at = digest.removeprefix("sha256:").encode(), 0
+    while (at := page.body.find(wanted, at + 1)) > 0:
+        if _DIGEST_FIELD.search(page.body, max(0, at - _LONGEST_LINK_BYTES), at):
+            return True
+    return False
 
 
 def wheels_on(page: Page) -> dict[Version, list[Wheel]]:

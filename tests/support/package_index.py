@@ -7,6 +7,7 @@ with PackageIndex() as index:
 
 import base64
 import hashlib
+import html
 import io
 import json
 import os
@@ -103,7 +104,7 @@ class Release:
     data: bytes  # as listed
     manifest: dict = field(default_factory=dict)
     served: bytes | None = None  # set it to serve other bytes than the listed digest names
-    yanked: bool = False
+    yanked: bool | str = False  # a text is the reason
 
 
 class PackageIndex:
@@ -235,11 +236,15 @@ class PackageIndex:
         if self.html:
             return "text/html", "".join(
                 f'<a href="../../files/{name}/-/{each["filename"]}#sha256={each["hashes"]["sha256"]}" '
-                f'data-requires-python=">=3.8"{" data-yanked" * each["yanked"]}>{each["filename"]}</a>'
+                f'data-requires-python=">=3.8"{_yank_attribute(each["yanked"])}>{each["filename"]}</a>'
                 for each in files
             )
         document = {"meta": {"api-version": "1.0"}, "name": name, "files": files}
         return "application/vnd.pypi.simple.v1+json", json.dumps(document)
+
+
+def _yank_attribute(yanked):
+    return f' data-yanked="{html.escape(yanked)}"' if isinstance(yanked, str) else " data-yanked" * yanked
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -260,6 +260,17 @@ def test_a_recheck_of_the_whole_lock_finds_a_changed_or_vanished_dependency(kind
     assert recheck(pin, indexes, whole_lock=True).state == "withdrawn"
 
 
+@pytest.mark.parametrize("html", [False, True])
+@pytest.mark.parametrize("reason", ["{}", "#sha256={}", '"sha256": "{}"', ' href="#sha256={}"'])
+def test_a_pinned_digest_in_a_publishers_text_hides_no_change(html, reason, index, indexes, cache):
+    index.html = html
+    index.publish("pypi", "helper", "2.0.0")
+    pin = resolve(index.publish("pypi", "mailer", "1.0.0", dependencies={"helper": ">=1"}), indexes, cache)
+    index.replace("pypi", "helper", "2.0.0")
+    index.release("pypi", "helper", "2.0.0").yanked = reason.format(pin.dependencies[0].digest[7:])
+    assert recheck(pin, indexes, whole_lock=True).state == "changed"
+
+
 @each_kind
 def test_a_404_is_a_withdrawal_only_from_an_index_that_is_up(kind, index, indexes, cache):
     alone = resolve(index.publish(kind, "helper", "2.0.0"), indexes, cache)
