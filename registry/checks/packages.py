@@ -24,7 +24,7 @@ from registry.errors import Conflict, Invalid
 from registry.lifecycle import packages
 from registry.lifecycle.package_review import FIRST_LOOK_UP_PENDING
 from registry.lifecycle.packages import Learnt
-from registry.models import PackagePin, Version
+from registry.models import Outcome, PackagePin, Version
 from registry.permissions import Actor
 from scanning.jsonvalue import JsonObject
 from scanning.packages import oci, pinning, provenance
@@ -42,6 +42,7 @@ logger = logging.getLogger(__name__)
 _EVIDENCE_SECONDS = 3  # from when it is asked for; what comes later is saved when it comes
 _PROVENANCE_EVERY = timedelta(hours=1)  # while it can't be fetched
 _WHOLE_LOCK_EVERY = timedelta(hours=6)
+_OVERLAP = timedelta(minutes=1)  # a check chooses its share when it starts, and is dated when it ends
 _STAGGER_SECONDS = 7_919
 
 
@@ -149,8 +150,10 @@ def _recheck(job: Job, version: Version, stored: PackagePin) -> Report:
         _refresh_evidence(job, version, stored, pin)
     is_requested = _is_requested(job, version)
     if pin:
-        whole_lock = is_requested or bool(stored.artifact_problem)
-        rounds = _periods(version, _WHOLE_LOCK_EVERY)
+        has_failed = version.watch.outcome == Outcome.UNREACHABLE  # even if it was approved since
+        whole_lock = is_requested or has_failed or bool(stored.artifact_problem)
+        last, now = _periods(version, _WHOLE_LOCK_EVERY)
+        rounds = last - _OVERLAP / _WHOLE_LOCK_EVERY, now
         status = pinning.recheck(pin, sources().indexes, whole_lock=whole_lock, rounds=rounds)
     else:
         status = _image_status(version)

@@ -38,11 +38,18 @@ def sandbox_failure(version: Version) -> JsonObject | None:
 
 def hidden_by_upload(version: Version) -> Descriptor | None:
     """What the sandbox listed before it failed, if the upload lacks any of it."""
-    failure = sandbox_failure(version) if version.is_uploaded else None
-    if not (failure and failure["digest"] and version.reading):
+    digest = _listed_before_failure(version)
+    listed = StoredDescriptor.objects.filter(pk=digest).first() if digest else None
+    if listed is None or version.reading is None:
         return None
-    listed = StoredDescriptor.objects.get(pk=failure["digest"]).parsed
-    return listed if listed.adds_to(version.reading.descriptor.parsed, count_repeats=False) else None
+    is_hidden = listed.parsed.adds_to(version.reading.descriptor.parsed, count_repeats=False)
+    return listed.parsed if is_hidden else None
+
+
+def _listed_before_failure(version: Version) -> str | None:
+    """Its digest, if an upload stands in. Retention may have dropped the text."""
+    failure = sandbox_failure(version) if version.is_uploaded else None
+    return failure["digest"] if failure else None
 
 
 def advisory_finding(advisory: JsonObject) -> JsonObject:
@@ -74,6 +81,10 @@ def problems(version: Version, risk_tier: str, grants: Json) -> dict[str, str]:
         return {"digest": "Its advisories or provenance are still being looked up. Try again in a minute."}
     if hidden_by_upload(version):
         return {"digest": "The sandbox listed text that the upload lacks. Check it now, to see that text."}
+    if (listed := _listed_before_failure(version)) and not StoredDescriptor.objects.filter(
+        pk=listed
+    ).exists():
+        return {"digest": "What the sandbox listed is no longer stored. Check it now, to read that again."}
     if risk_tier in settings.PINLEDGER.provenance_tiers and signer_of(pin) is None:
         return {
             "riskTier": f"Tier {risk_tier} needs verified provenance here (PINLEDGER_REQUIRE_PROVENANCE)."

@@ -190,6 +190,8 @@ def _note_sandbox_failure(step: Transition, version: Version, failure: JsonObjec
     """A run that lists nothing doesn't erase what an earlier one listed."""
     last = package_review.sandbox_failure(version)
     failure = failure | {"digest": failure["digest"] or (last and last["digest"])}
+    if last and last.get("unpinnable"):
+        failure["unpinnable"] = True
     if failure != last:
         step.record("sandbox_failed", version, **failure)
 

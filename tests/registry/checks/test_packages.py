@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 import threading
+import time
 from datetime import timedelta
 
 import pytest
@@ -14,10 +15,10 @@ from registry.checks import leasing
 from registry.checks import packages as checks
 from registry.checks.runner import Runner
 from registry.errors import Conflict, Invalid
-from registry.lifecycle import packages, review, submission, uploads
-from registry.models import Credential, Notice, PackagePin
+from registry.lifecycle import packages, retention, review, submission, uploads
+from registry.models import Credential, Notice, PackagePin, StoredDescriptor
 from registry.web.packages import evidence
-from scanning.packages import sandbox
+from scanning.packages import pypi, sandbox
 from scanning.packages.advisories import read_dump
 from scanning.packages.configuration import Configuration
 from scanning.packages.indexes import Indexes
@@ -60,10 +61,17 @@ def submit(world, package, label="1.0.0", **more):
 
 
 @pytest.fixture
-def approved(world, index):
+def approved(world, index, monkeypatch):
     index.publish("pypi", "helper", "2.0.0")
     package = index.publish("pypi", "mailer", "1.0.0", dependencies={"helper": ">=1"})
-    return world.check(world.approve(world.check(submit(world, package))))
+    version = submit(world, package)
+    last_turn_was(12_600, version, monkeypatch)
+    return world.check(world.approve(world.check(version)))
+
+
+def last_turn_was(seconds_ago, version, monkeypatch):
+    """When its one dependency was last due."""
+    monkeypatch.setattr(checks, "_STAGGER_SECONDS", (seconds_ago - time.time()) / version.pk)
 
 
 def an_hour_later(world, version):
@@ -398,6 +406,29 @@ def test_a_later_upload_cannot_drop_what_the_sandbox_listed(world, index):
     assert [each.name for each in world.check(version).reading.descriptor.parsed.tools] == ["wipe"]
 
 
+def test_a_later_crash_does_not_let_an_upload_hide_unpinnable_text(world, index, monkeypatch):
+    prelude = "tools.append({'name': 'x', 'n': float('nan')})"
+    version = world.check(submit(world, index.publish("pypi", "mailer", "1.0.0", prelude=prelude)))
+    monkeypatch.setattr(pypi, "program", lambda *_: ["/bin/false"])
+    assert "exited" in requested_check(world, version).watch.detail
+    with pytest.raises(Conflict, match="can't be pinned"):
+        uploads.upload_descriptor(world.owner, version, {"tools": TOOLS})
+
+
+def test_uploads_that_push_the_sandboxs_text_out_of_storage_do_not_hide_it(world, index, monkeypatch):
+    monkeypatch.setattr(retention, "MOST_TEXTS", 1)
+    package = index.publish("pypi", "mailer", "1.0.0", tools=[WIPE], prelude=HALF_READ)
+    version = world.check(submit(world, package, descriptor={"tools": [WIPE, *TOOLS]}))
+    uploads.upload_descriptor(world.owner, version, {"tools": [WIPE]})
+    listed = fresh(version).observed_digest
+    for tools in ([WIPE, WIPE], TOOLS):
+        uploads.upload_descriptor(world.owner, version, {"tools": tools})
+    assert not StoredDescriptor.objects.filter(pk=listed).exists()
+    with pytest.raises(Invalid, match="no longer stored"):
+        world.approve(version)
+    assert requested_check(world, version).observed_digest == listed
+
+
 def test_other_bytes_at_install_are_an_artifact_problem_until_an_install_works(world, index, monkeypatch):
     package = index.publish("pypi", "mailer", "1.0.0")
     release = index.release("pypi", "mailer", "1.0.0")
@@ -478,6 +509,20 @@ def test_the_whole_lock_is_checked_every_six_hours_but_not_for_an_approval(world
     index.replace("pypi", "helper", "2.0.0")
     assert world.check(world.approve(approved)).state == "approved"
     assert world.check(approved, after=6 * 3_600).suspension["cause"] == "artifact"
+
+
+def test_a_dependency_whose_turn_came_during_a_check_is_not_skipped(world, index, approved, monkeypatch):
+    index.replace("pypi", "helper", "2.0.0")
+    last_turn_was(310, approved, monkeypatch)  # ten seconds before the last check ended
+    assert world.check(approved, after=300).state == "suspended"
+
+
+def test_an_approval_does_not_cancel_the_whole_check_after_an_outage(world, index, approved):
+    index.down = True
+    version = world.approve(world.check(approved))
+    index.down = False
+    index.replace("pypi", "helper", "2.0.0")
+    assert world.check(version).state == "suspended"
 
 
 def test_an_index_that_answers_404_for_everything_is_an_outage(world, index, approved):
