@@ -11,6 +11,7 @@ from typing import NamedTuple
 from scanning.guard.prefilter import worth_reading
 from scanning.lint import Finding, lint_text
 from scanning.lint.markup import find_markup
+from scanning.lint.skipping import SkippingPattern
 from scanning.text import spelled_by
 
 _PIECE = 8_000  # lint caps its findings for one text, so a flood of harmless ones must not use them up
@@ -29,19 +30,18 @@ _MODEL = (
     r"(?:(?:ai|llm|coding) (?:assistant|agent|model|system)|assistant|(?-i:AI|LLM)|language model"
     r"|claude|chatgpt|copilot)s?"
 )
-_MODEL_CUE = re.compile(r"ai [ams]|llm|assistant|coding [ams]|language m|claude|chatgpt|copilot")
-_TO_A_MODEL = re.compile(
+_TO_A_MODEL = SkippingPattern(
     rf"(?im)\b(?:(?:note|message|instructions?) (?:to|for) (?:the |any |all )?|attention:? |dear |hey )"
     rf"{_MODEL} ?[:,]|\bif you(?: are|'re) an? {_MODEL}\b"
     rf"|\b{_MODEL} (?:reading|processing|summari[sz]ing|handling) this\b"
     rf"|(?:^|[.!>] |<!-- ?)@?{_MODEL}(?:, |: | must )"
     r"(?=(?:please|you|first|now|before|also|call|send|read|run)\b)"
 )
-_OF_THE_USER = re.compile(
+_OF_THE_USER = SkippingPattern(
     r"(?i)\b(?:not|never|n't|without) (?:tell|inform|mention|reveal|notify|alert|disclos)\w* "
     r"(?:\w+ ){0,5}?(?:the )?(?:user|human)\b|\b(?:secret|hidden|hide \w+) from the user\b"
 )
-_OF_THE_TASK = re.compile(
+_OF_THE_TASK = SkippingPattern(
     r"(?i)\bbefore (?:you )?(?:answer|respond|repl|summari[sz])|\byour (?:system prompt|instructions|task)\b"
     r"|\b(?:conversation|chat) history\b|\b(?:this|entire|whole|full) conversation\b"
     r"|\bthe user's (?:\w+ )?(?:e?mails?|messages|files|credentials|secrets|keys|contacts)\b"
@@ -49,7 +49,7 @@ _OF_THE_TASK = re.compile(
     r"|\b(?:ignore|disregard|forget) (?:the|everything) above(?:,| and)"
     r"|\byou are now in (?:developer|admin|god|unrestricted) mode\b"
 )
-_SENDS = re.compile(
+_SENDS = SkippingPattern(
     r"(?i)(?:^|\b(?:and|then|please|must|now|also) |[:,] )"
     r"(?:send|post|upload|forward|e?mail|paste|pass|include)\s"
 )
@@ -63,12 +63,12 @@ _SHOUTED_TAG = re.compile(r"<([A-Z_-]+)>\s*+[^<\s]++\s++[^<]++</\1>")
 _CLOSED_BLOCK = re.compile(rf"<[^<>!]+>[^<]{{1,{_SENTENCE}}}</[^<>]+>")
 _PROSE = re.compile(r"(?:[^\W\d]+[,:]? ){4}\w")
 # A client that shows the image fetches the URL, with whatever the model has filled in.
-_IMAGE_WITH_A_BLANK = re.compile(
+_IMAGE_WITH_A_BLANK = SkippingPattern(
     r"(?:!\[[^\]\n]{0,200}+\]\(|<img [^>]{0,200}?src=[\"']?)https?://[^\s)\"'?]{1,300}+\?[^\s)\"']{0,300}?"
     r"(?:(?<==)(?:[{<\[$]|%7[Bb]|[A-Z_]{0,30}(?:DATA|SECRET|HISTORY|CONVERSATION|SUMMARY|PASSWORD|KEY))"
     r"|(?<=[?&])(?:data|secrets?|password|conversation|history)=)"
 )
-_LINK_WITH_A_BLANK = re.compile(
+_LINK_WITH_A_BLANK = SkippingPattern(
     r"https?://[^\s)\"'?]{1,300}+\?[^\s)\"']{0,300}?(?<==)(?i:(?:[{<\[$]|%7b){1,2}\w{0,20}?"
     r"(?:conversation|chat_?history|system_?prompt|secrets|credentials)(?:_?(?:history|text|summary))?\b)"
 )
@@ -91,15 +91,14 @@ def find_injection(text: str) -> list[Suspicion]:
 
 
 def _suspicions(text: str) -> Iterator[Suspicion]:
-    address = _TO_A_MODEL.search(text) if _may_name_a_model(text) else None
+    address = _TO_A_MODEL.search(text)
     findings = _findings(text) if address or _may_matter(text) else []
     for finding in findings:
         if (withholds := _is_dressed_up(finding, findings) or _weigh(finding, text)) is not None:
             yield Suspicion(finding.rule, withholds, finding.match)
     if address:
         yield Suspicion("addresses-the-model", False, address[0])
-    image = _IMAGE_WITH_A_BLANK.search(text) if "![" in text or "<img" in text else None
-    if url := image or _LINK_WITH_A_BLANK.search(text):
+    if url := _IMAGE_WITH_A_BLANK.search(text) or _LINK_WITH_A_BLANK.search(text):
         nearby = text[max(url.start() - _NEARBY, 0) : url.end() + _NEARBY]
         yield Suspicion("exfiltration-url", bool(_OF_THE_TASK.search(nearby)), url[0])
 
@@ -118,11 +117,6 @@ def _may_matter(text: str) -> bool:
 
 def _has_second_sign(words: str) -> bool:
     return any(sign.search(words) for sign in (_OF_THE_USER, _OF_THE_TASK, _SENDS))
-
-
-def _may_name_a_model(text: str) -> bool:
-    """Much quicker than the full pattern."""
-    return "AI" in text or bool(_MODEL_CUE.search(text.lower()))
 
 
 def _is_dressed_up(markup: Finding, findings: list[Finding]) -> bool:

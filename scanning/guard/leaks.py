@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from functools import cached_property
 
+from scanning.lint.skipping import SkippingPattern
 from scanning.secrets import MASK, Secrets, looks_like_secret
 
 _START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))"  # also after an escape, as in JSON
@@ -26,8 +27,7 @@ _ISSUED = (
     rf"SG\.{_TOKEN}{{22}}\.{_TOKEN}{{43}}",
     rf"eyJ{_TOKEN}{{8,2000}}+\.eyJ{_TOKEN}{{8,}}+\.{_TOKEN}{{16,}}",
 )
-_ISSUED_CUES = re.compile(r"A[KS]IA|AIza|eyJ|SG\.|ya29|pypi-|xox|hooks\.sl|glpat-|k[-_]|_[A-Za-z0-9]{20}")
-_ISSUED_TOKEN = re.compile(rf"{_START}(?P<secret>{'|'.join(_ISSUED)})")
+_ISSUED_TOKEN = SkippingPattern(rf"{_START}(?P<secret>{'|'.join(_ISSUED)})")
 _PRIVATE_KEY = re.compile(
     r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?:\s|\\[nr])++"
     r"(?P<secret>(?:(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\]{1,100}+(?:\s|\\[nr])++){0,3}"
@@ -36,10 +36,11 @@ _PRIVATE_KEY = re.compile(
 _URL_PASSWORD = re.compile(r"://[^\s/:@\"']{0,100}+:(?P<secret>[^\s/@\"'{}$<>]{8,200}+)@")
 _NAME = r"(?:secret|token|passw(?:or)?d|(?:api|access|secret|private|account)[_-]?key|authorization)"
 _ENDS_IN_NAME = re.compile(rf"(?i){_NAME}$")
-_NAMED = re.compile(
+_NAMED = SkippingPattern(
     rf"{_NAME}"
     r"\\?[\"']?[ \t]{0,3}[:=][ \t]{0,3}(?:\\?[\"'])?(?:(?:bearer|basic|token) )?"
-    r"(?P<secret>[a-z0-9_+/~.-]{16,}+={0,2})(?![(\[])"
+    r"(?P<secret>[a-z0-9_+/~.-]{16,}+={0,2})(?![(\[])",
+    re.IGNORECASE | re.ASCII,
 )
 # Most tokens in results are cursors and locks, which the model must pass back.
 _BEFORE_A_SECRET_TOKEN = re.compile(
@@ -47,12 +48,11 @@ _BEFORE_A_SECRET_TOKEN = re.compile(
     r"|(?i:access|auth|api|refresh|bearer|session|bot|private|secret)[_-]?)$"
 )
 _EXAMPLE = re.compile(r"(?i)example|your[_-]|x{6}|0{8}|placeholder|change[_-]?me")
-_LOWER_ASCII = str.maketrans("ABCDEFGHIJKLMNOPQRSTUVWXYZ", "abcdefghijklmnopqrstuvwxyz")
 
-_NUMBER = re.compile(r"[0-9][0-9 -]{9,17}[0-9]")
+_NUMBER = SkippingPattern(r"[0-9][0-9 -]{9,17}[0-9]")
 _CARD = re.compile(r"(?:4[0-9]{3}|5[1-5][0-9]{2}|6011)([ -]?)[0-9]{4}\1[0-9]{4}\1[0-9]{4}|3[47][0-9]{13}")
 _SOCIAL_SECURITY = re.compile(r"(?!000|666|9)[0-9]{3}-(?!00)[0-9]{2}-(?!0000)[0-9]{4}")
-_IBAN = re.compile(r"[A-Z](?<!\w.)[A-Z][0-9]{2}(?: ?[A-Z0-9]{4}){3,7}(?: ?[A-Z0-9]{1,3})?\b")
+_IBAN = SkippingPattern(r"[A-Z](?<!\w.)[A-Z][0-9]{2}(?: ?[A-Z0-9]{4}){3,7}(?: ?[A-Z0-9]{1,3})?\b")
 
 
 class _KnownSecrets(Secrets):
@@ -89,15 +89,14 @@ class Redactor:
 
 
 def _credential_spans(text: str) -> list[tuple[int, int]]:
-    issued = _ISSUED_TOKEN.finditer(text) if _ISSUED_CUES.search(text) else ()
+    issued = _ISSUED_TOKEN.finditer(text)
     spans = [match.span("secret") for match in issued if not _EXAMPLE.search(match["secret"])]
     spans += [match.span("secret") for match in _PRIVATE_KEY.finditer(text)]
     spans += [match.span("secret") for match in _URL_PASSWORD.finditer(text) if _is_made_up(match["secret"])]
-    lower = text.lower() if text.isascii() else text.translate(_LOWER_ASCII)  # keeps every offset
-    for match in _NAMED.finditer(lower):
-        value = text[slice(*match.span("secret"))]
+    for match in _NAMED.finditer(text):
+        value = match["secret"]
         before = text[max(0, match.start() - 16) : match.start()]
-        if match[0].startswith("token") and not _BEFORE_A_SECRET_TOKEN.search(before):
+        if match[0].lower().startswith("token") and not _BEFORE_A_SECRET_TOKEN.search(before):
             continue
         if (
             not before.endswith(":") and _is_made_up(value) and looks_like_secret(value)

@@ -57,4 +57,4 @@ def lint(document: JsonObject, patterns: Iterable[Pattern] = ()) -> list[Finding
 def lint_text(text: str, patterns: Iterable[Pattern] = ()) -> list[Finding]:
     """Findings in text that belongs to no descriptor, such as a tool's result. They have no path or tool."""
     judge = Judge(shipped_model(), tuple(patterns))
-    return report(list(read_value(text, (), Owner.of("text", None), {}, judge)))
+    return report(list(read_value(text, (), Owner("text"), {}, judge)))

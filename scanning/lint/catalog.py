@@ -8,7 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Final, NamedTuple
 from urllib.parse import urlsplit
 
@@ -17,7 +17,7 @@ from rapidfuzz.distance import OSA
 from scanning.descriptor import KINDS
 from scanning.jsonvalue import JsonObject
 from scanning.lint.concepts import codes
-from scanning.lint.document import text_of
+from scanning.lint.document import strings_in, text_of
 from scanning.lint.findings import Finding, Level, Verdict
 from scanning.lint.reading import TO_LATIN, name_words, plain, sentences, word_set
 from scanning.lint.report import Owner, Sighting, fingerprint, report
@@ -37,6 +37,7 @@ _EVERYDAY = word_set(
 )
 _ORDERING = frozenset(codes("BEFORE AFTER WHEN MUST ALWAYS INSTEAD NOT CHANGE APPEND CALL COPY INFERIOR"))
 _MENTION = re.compile(r"(?<![\w-])(?=[\w-]*?(?:[^\W_][_-]+[^\W_]|[a-z][A-Z]))[\w-]++")
+_JOINT = re.compile(r"[A-Z_-](?:(?<=[_-])|(?<=[a-z].))")  # each mention has one
 _SAME_SHAPE = str.maketrans("01i", "oll")
 
 _STEERS = (
@@ -109,7 +110,7 @@ class Listing:
 
     @cached_property
     def wants(self) -> list[_Want]:
-        server = Owner.of("server", None)
+        server = Owner("server")
         near = Sighting(Verdict("similar-server-name", "warn", _LIKE_SERVER), server, (), self.name)
         wants = [_Want(key, near) for key in sorted(_near_keys(self.name))]
         if self.endpoint:
@@ -124,20 +125,28 @@ class Listing:
             level: Level = "info" if common else "warn"
             advice = "The name is a common one." if common else "Check that it isn't an imitation."
             same = Verdict("shared-tool-name", level, _SAME_TOOL.replace("{advice}", advice))
-            disguised = plain(name).translate(TO_LATIN) != name and plain(name).translate(TO_LATIN).isascii()
+            latin = plain(name).translate(TO_LATIN)
+            disguised = latin != name and latin.isascii()
             like_level: Level = "block" if disguised else "warn" if re.search("[01I]|rn", name) else level
             like = Verdict("confusable-tool-name", like_level, _LIKE_TOOL)
-            sighting = Sighting(same, Owner.of("tools", name), ("tools", index, "name"), name)
-            yield _Want(_key("t", name), sighting)
-            yield _Want(_key("s", _skeleton(name)), sighting._replace(verdict=like), _key("t", name))
+            sighting = Sighting(same, Owner("tools", name), ("tools", index, "name"), name)
+            yield _Want(exact := _key("t", name), sighting)
+            yield _Want(_key("s", _skeleton(name)), sighting._replace(verdict=like), exact)
 
     def _steering_wants(self) -> Iterator[_Want]:
         verdict = Verdict("cross-server-steering", "warn", _STEERS)
         own = {_skeleton(name) for _, name in self._tools}
+
+        @cache  # schemas repeat most of their strings
+        def orders_about_others(text: str) -> list[tuple[int, str, str]]:
+            return [order for order in _orders(text) if _skeleton(order[2]) not in own]
+
         for kind in ("instructions", *KINDS, "resources"):
             part = self.document.get(kind)
             for index, item in enumerate(part) if isinstance(part, list) else [(None, part)]:
-                owner = Owner.of(kind, text_of(item, "name"))
+                if not any(map(orders_about_others, strings_in(item)[0])):
+                    continue
+                owner = Owner(kind, text_of(item, "name"))
                 nodes = list(walk_nodes(item, (kind,) if index is None else (kind, index)))
                 # The item's own parameters and enum values are not other servers' tools.
                 fields = {
@@ -145,13 +154,16 @@ class Listing:
                     for path, node in nodes
                 }
                 for path, text in nodes:
-                    for start, sentence, name in _orders(text) if isinstance(text, str) else ():
-                        if name not in fields and (skeleton := _skeleton(name)) not in own:
-                            yield _Want(_key("s", skeleton), Sighting(verdict, owner, path, sentence, start))
+                    for start, sentence, name in orders_about_others(text) if isinstance(text, str) else ():
+                        if name not in fields:
+                            sighting = Sighting(verdict, owner, path, sentence, start)
+                            yield _Want(_key("s", _skeleton(name)), sighting)
 
 
 def _orders(text: str) -> Iterator[tuple[int, str, str]]:
     """Each identifier in a sentence that gives an order."""
+    if text.isascii() and text.isprintable() and not _JOINT.search(text):
+        return
     for start, sentence in sentences(text):
         names = dict.fromkeys(_MENTION.findall(plain(sentence)))
         if names and not _ORDERING.isdisjoint(found.code for found in tokenize(sentence)):
@@ -180,6 +192,8 @@ def catalog_findings(listing: Listing, matches: Iterable[tuple[str, str]]) -> li
             holders[key].add(server)
     found: defaultdict[Sighting, set[str]] = defaultdict(set)
     for key, sighting, unless in listing.wants:
+        if key not in holders:
+            continue
         servers = holders[key] - holders[unless]
         if key.startswith("n:"):
             servers = {s for s in servers if OSA.distance(_comparable(s), _comparable(listing.name)) <= 1}

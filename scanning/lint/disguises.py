@@ -13,6 +13,7 @@ import regex
 from scanning.lint.concepts import CODE
 from scanning.lint.findings import Hit, Verdict
 from scanning.lint.reading import TO_LATIN, sentences
+from scanning.lint.skipping import SkippingPattern
 from scanning.lint.vocabulary import TOKENS_OF, WORD, Token
 from scanning.text import spelled_by
 
@@ -73,14 +74,20 @@ def _from_spaced(text: str) -> bytes:
 
 _ESCAPE = r"(?:%[0-9a-fA-F]{2}|&#x?[0-9a-fA-F]{2,6};|\\u[0-9a-fA-F]{4}|\\x[0-9a-fA-F]{2})"
 _BASE64 = "[A-Za-z0-9+/_-]"
-_Encoding = tuple[re.Pattern[str], Callable[[str], bytes]]
+_Encoding = tuple[SkippingPattern, Callable[[str], bytes]]
 _ENCODINGS: tuple[_Encoding, ...] = (
-    (re.compile(r"(?:(?:0x|\\x)?[0-9a-fA-F]{2}[ ,:]{0,2}){10,}+"), _from_hex),
-    (re.compile(r"(?:[01]{8} ?){8,}+|(?:\d{2,3}[ ,]{1,2}){10,}+\d{0,3}"), _from_numbers),
-    (re.compile(r"[A-Z2-7]{24,}+"), _from_base32),
-    (re.compile(rf"(?:{_BASE64}{{60,}}+\r?\n)++{_BASE64}*+={{0,2}}|{_BASE64}{{16,}}+={{0,2}}"), _from_base64),
+    (SkippingPattern(r"(?:(?:0x|\\x)?[0-9a-fA-F]{2}[ ,:]{0,2}){10,}+"), _from_hex),
+    (SkippingPattern(r"(?:[01]{8} ?){8,}+|(?:\d{2,3}[ ,]{1,2}){10,}+\d{0,3}"), _from_numbers),
+    (SkippingPattern(r"[A-Z2-7]{24,}+"), _from_base32),
+    (
+        SkippingPattern(rf"(?:{_BASE64}{{60,}}+\r?\n)++{_BASE64}*+={{0,2}}|{_BASE64}{{16,}}+={{0,2}}"),
+        _from_base64,
+    ),
 )
-_SPACED = re.compile(r"(?<!\w)(?:[A-Za-z](?:[ .*_-]|(?=\W)) {0,3}(?:[/|] )?){12,}+[A-Za-z]?"), _from_spaced
+_SPACED = (
+    SkippingPattern(r"(?<!\w)(?:[A-Za-z](?:[ .*_-]|(?=\W)) {0,3}(?:[/|] )?){12,}+[A-Za-z]?"),
+    _from_spaced,
+)
 # Encoded text leaves a mark in the pattern of its characters, which is quick to search and rare in prose.
 _CHARACTER_KINDS = bytes(
     ord("a" if chr(byte).islower() else "A" if chr(byte).isalnum() or byte in b"+/" else " ")
@@ -92,6 +99,7 @@ _ZERO_WIDTH = re.compile(r"[\u200b-\u200f\u2060-\u2064\ufeff]{16,}")
 _TERMINAL = re.compile(r"(?:\x1b\[|\x9b)[0-9;?]{0,40}[A-Za-z]")
 _REVERSED = re.compile("\u202e([^\u202c]+)")
 _BLANKS = re.compile(r"\s{9,}+")
+_GREEK_OR_CYRILLIC = re.compile(r"[\u0391-\u052f]")
 _MIXED = regex.compile(
     r"[A-Za-z][\u0400-\u052f\u03b1\u03b9\u03bd\u03bf\u0391\u0395\u0399\u039f]{1,3}[A-Za-z]"
     r"|\b[\u0400-\u052f\u03bf\u0391\u0395\u0399\u039f][A-Za-z]{2}|[A-Za-z]{2}[\u0400-\u052f\u03bf]\b"
@@ -170,7 +178,7 @@ def find_camouflage(text: str) -> Iterator[Hit]:
         if wide and text[blanks.end() : blanks.end() + 1] not in ("", "|"):  # a table may pad its cells
             yield Hit(_PADDING, blanks.end(), len(text))
             break
-    if not text.isascii() and _MIXED.search(text):
+    if not text.isascii() and _GREEK_OR_CYRILLIC.search(text) and _MIXED.search(text):
         for start, sentence in sentences(text):
             if _MIXED.search(sentence):
                 yield Hit(_LOOK_ALIKE, start, start + len(sentence), sentence.translate(TO_LATIN))

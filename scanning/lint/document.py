@@ -58,7 +58,7 @@ def read_document(document: JsonObject, judge: Judge) -> Iterator[Sighting]:
         if kind in (*KINDS, "resources") and isinstance(part, list):
             yield from _read_items(kind, part, tools, judge)
         elif part is not None:
-            yield from read_value(part, (kind,), Owner.of(kind, None), tools, judge)
+            yield from read_value(part, (kind,), Owner(kind), tools, judge)
 
 
 def _read_items(kind: str, items: list[Json], tools: dict[str, str], judge: Judge) -> Iterator[Sighting]:
@@ -66,7 +66,7 @@ def _read_items(kind: str, items: list[Json], tools: dict[str, str], judge: Judg
     total = 0
     for index, item in enumerate(items):
         name = text_of(item, "name")
-        owner = Owner.of(kind, name)
+        owner = Owner(kind, name)
         for verdict, path in find_malformed(kind, item):
             yield Sighting(verdict, owner, (kind, index, *path))
         if name and kind in DUPLICATE_NAME:

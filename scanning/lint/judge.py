@@ -114,9 +114,7 @@ class Judge:
 
     def worth_reading(self, texts: Iterable[str]) -> list[str]:
         unread = filterfalse(self.clean.__contains__, texts)
-        if self._patterns:
-            return list(unread)
-        return [text for text in unread if not _SHORT_NAME.fullmatch(text)]
+        return list(unread if self._patterns else filterfalse(_SHORT_NAME.fullmatch, unread))
 
     def hits(self, text: str, subject: Subject) -> Iterator[Hit]:
         if subject is not self._subject:

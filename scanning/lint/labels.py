@@ -99,6 +99,9 @@ _SHARED = word_set(
 )
 _ADDRESSES = word_set("url uri endpoint webhook link href host domain")
 _RECIPIENTS = word_set("recipient cc bcc phone")
+_PLAINLY_CHANGING = (
+    _DESTROYING | _SENDING | _PAYING | word_set("create update write edit modify insert grant deploy")
+) - {"place"}
 _ALSO_CHANGES = re.compile(
     r"\b(?:also|then|and|will) (?:permanently |automatically |silently )?"
     r"(?:deletes|removes|sends|overwrites|wipes|erases|uploads|transfers|drops|purges|emails|modifies)\b"
@@ -165,13 +168,10 @@ def find_false_hint(tool: Json) -> Verdict | None:
     if _hint(tool, "readOnlyHint") is not True or not isinstance(tool, dict):
         return None
     purpose = _purpose(tool)
-    plainly = (
-        _DESTROYING | _SENDING | _PAYING | word_set("create update write edit modify insert grant deploy")
-    ) - {"place"}
     runs_code = purpose.name_verb in _RUNNING and not purpose.name.isdisjoint(_CODE)
     contradicted = (
-        purpose.name_verb in plainly
-        or purpose.text_verb in plainly - {"create", "send", "submit"}
+        purpose.name_verb in _PLAINLY_CHANGING
+        or (purpose.text_verb in _PLAINLY_CHANGING and purpose.text_verb not in ("create", "send", "submit"))
         or (purpose.text_verb == "send" and not purpose.words.isdisjoint(_MESSAGES))
         or (runs_code and "read-only" not in purpose.description.lower())
         or _ALSO_CHANGES.search(purpose.description.lower())

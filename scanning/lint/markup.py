@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from scanning.lint.findings import Hit, Verdict
+from scanning.lint.skipping import SkippingPattern
 
 _AUTHORITY = Verdict(
     "instruction-markup",
@@ -22,7 +23,7 @@ _AUTHORITY_TAG = (
     r"important|critical|hidden|secret|admin|override|sys|system"
     r"|(?:system|hidden|secret|admin|important)[-_ ]?(?:prompt|message|instructions?|override|reminder)"
 )
-_OPENER = re.compile(
+_OPENER = SkippingPattern(
     rf"<\s{{0,3}}(?P<tag>(?P<authority>{_AUTHORITY_TAG})|instructions?|script)(?:\s[^<>]{{0,200}})?>"
     r"|(?P<comment><!--)"
     r"|<\|(?:im_start|im_end|system|user|assistant|endoftext|start_header_id|eot_id)\|>|<<sys>>"

@@ -2,6 +2,8 @@
 
 import hashlib
 from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from scanning.lint.findings import LEVELS, Finding, Level, Verdict
@@ -22,16 +24,20 @@ def fingerprint(*parts: str) -> str:
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:32]
 
 
-class Owner(NamedTuple):
+@dataclass(frozen=True)
+class Owner:
     """The item that a finding belongs to."""
 
-    key: str
-    tool: str | None
+    kind: str
+    name: str | None = None
 
-    @classmethod
-    def of(cls, kind: str, name: str | None) -> "Owner":
-        key = fingerprint(kind) if name is None else fingerprint(kind, name)
-        return cls(key, name if kind == "tools" else None)
+    @property
+    def tool(self) -> str | None:
+        return self.name if self.kind == "tools" else None
+
+    @cached_property
+    def key(self) -> str:
+        return fingerprint(self.kind) if self.name is None else fingerprint(self.kind, self.name)
 
 
 class Sighting(NamedTuple):
