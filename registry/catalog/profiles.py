@@ -1,6 +1,8 @@
 """A profile's view of the catalog."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from functools import cached_property
+from typing import Self
 
 import orjson
 
@@ -9,29 +11,45 @@ from scanning import trifecta
 from scanning.jsonvalue import JsonObject, hash_json
 from scanning.trifecta import Role
 
+_DENY = Access.DENY.value
+
 
 class ProfileView:
     """What the profile asks for, among the entries that are served now."""
 
-    def __init__(self, profile: Profile) -> None:
-        self.profile = profile
-        members = profile.members.values_list("server__name", "tools")
-        self._wanted = {name: None if tools is None else set(tools) for name, tools in members}
-        rows = Change.objects.served().filter(version__server__memberships__profile=profile)
+    def __init__(self, profile: Profile, only: Collection[str] | None = None) -> None:
+        """With `only`, the other servers' entries aren't read, and their roles are as last served."""
+        self.profile, self.only = profile, only
+        members = profile.members.all() if only is None else profile.members.filter(server__name__in=only)
+        wanted = members.values_list("server__name", "tools")
+        self._wanted = {name: None if tools is None else set(tools) for name, tools in wanted}
+        rows = Change.objects.served().filter(version__in=members.values("server__versions"))
         self._entries: dict[int, JsonObject] = {
             version_id: orjson.loads(entry)
             for version_id, entry in rows.values_list("version", "entry")
             if entry
         }
-        self.roles = {
+        self._read_roles = {
             Role(entry["name"], tool["name"], label)
             for entry in self._entries.values()
             for tool in self._wanted_tools(entry)
-            if tool["access"] != Access.DENY
+            if tool["access"] != _DENY
             for label in tool["labels"]
         }
+        self._other_roles = [] if only is None else [r for r in profile.served_roles if r[0] not in only]
+        self.roles = self._read_roles | _roles(self._other_roles)
 
-    @property
+    @classmethod
+    def after_change(cls, profile: Profile, servers: Collection[str]) -> Self:
+        """Covers each server whose entries in the profile can differ, now that these have changed."""
+        if profile.has_served:
+            only = {*servers, *(server for server, _ in profile.held_back)}
+            view = cls(profile, only)
+            if all(server in only for server, _ in view._held):
+                return view
+        return cls(profile)
+
+    @cached_property
     def needs_acceptance(self) -> bool:
         return trifecta.has_path(self.roles) and not self.roles <= _roles(self.profile.accepted_roles)
 
@@ -42,21 +60,27 @@ class ProfileView:
 
     def rebuild(self) -> dict[int, JsonObject]:
         """Its entries by version id. Notes on the profile, without saving, what is served and held back."""
-        profile = self.profile
-        if self.needs_acceptance and not profile.has_served:
-            held = {
-                (e["name"], tool["name"]) for e in self._entries.values() for tool in self._wanted_tools(e)
-            }
-            entries = {}
-        else:
-            accepted, served = _roles(profile.accepted_roles), _roles(profile.served_roles)
-            held = trifecta.tools_to_hold_back(self.roles, accepted=accepted, served=served)
+        profile, held = self.profile, self._held
+        entries = {}
+        if profile.has_served or not self.needs_acceptance:
             narrowed = {version_id: self._narrow(entry, held) for version_id, entry in self._entries.items()}
             entries = {version_id: entry for version_id, entry in narrowed.items() if entry}
         profile.held_back = sorted(map(list, held))
-        profile.served_roles = [list(role) for role in sorted(self.roles) if role[:2] not in held]
+        served = [list(role) for role in self._read_roles if role[:2] not in held]
+        profile.served_roles = sorted(self._other_roles + served)
         profile.has_served = profile.has_served or bool(entries)
         return entries
+
+    @cached_property
+    def _held(self) -> set[tuple[str, str]]:
+        if not self.needs_acceptance:
+            return set()
+        if not self.profile.has_served:
+            return {
+                (e["name"], tool["name"]) for e in self._entries.values() for tool in self._wanted_tools(e)
+            }
+        accepted, served = _roles(self.profile.accepted_roles), _roles(self.profile.served_roles)
+        return trifecta.tools_to_hold_back(self.roles, accepted=accepted, served=served)
 
     def _wanted_tools(self, entry: JsonObject) -> list[JsonObject]:
         names = self._wanted[entry["name"]]
@@ -84,4 +108,4 @@ class ProfileView:
 
 
 def _roles(stored: Iterable[list[str]]) -> set[Role]:
-    return {Role(*role) for role in stored}
+    return set(map(Role._make, stored))

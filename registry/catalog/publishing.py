@@ -9,7 +9,7 @@ from django.db.models import Q, QuerySet
 
 from registry.catalog.entries import entry_for
 from registry.catalog.profiles import ProfileView
-from registry.models import Change, Ledger, Profile, Version
+from registry.models import Change, Ledger, Profile, ProfileServer, Version
 from scanning.jsonvalue import JsonObject
 
 LIFETIME = timedelta(days=1)
@@ -37,14 +37,18 @@ def publish(
         published.changes += _write(Change.objects.filter(version__in=entries), entries, None, serial, now)
 
     if published.changes or profile_ids:
-        changed = [change.version_id for change in published.changes]
-        affected = Q(pk__in=profile_ids) | Q(members__server__versions__in=changed)
-        for profile in Profile.objects.filter(affected).distinct():
+        changed = {change.version_id for change in published.changes}
+        servers = {version.server.name for version in versions if version.pk in changed}
+        holders = ProfileServer.objects.filter(server__name__in=servers).values("profile")
+        for profile in Profile.objects.filter(Q(pk__in=profile_ids) | Q(pk__in=holders)):
             held_before = set(map(tuple, profile.held_back))
-            published.changes += _write(
-                Change.objects.all(), ProfileView(profile).rebuild(), profile, serial, now
-            )
-            profile.save()
+            is_edited = profile.pk in profile_ids
+            view = ProfileView(profile) if is_edited else ProfileView.after_change(profile, servers)
+            scope = Change.objects.all()
+            if view.only is not None:
+                scope = scope.filter(version__in=Version.objects.filter(server__name__in=view.only))
+            published.changes += _write(scope, view.rebuild(), profile, serial, now)
+            profile.save(update_fields=["held_back", "served_roles", "has_served"])
             if not held_before.issuperset(map(tuple, profile.held_back)):
                 published.holding_more.append(profile)
 

@@ -1,8 +1,13 @@
+import json
+import random
+
 import pytest
 
+from registry.catalog.profiles import ProfileView
 from registry.errors import Conflict, Forbidden
 from registry.lifecycle import accounts, policy, profiles, suspension
-from registry.models import Notice, Token
+from registry.models import Change, Notice, Token
+from scanning import trifecta
 from scanning.trifecta import Role, smallest_removal
 from tests.support.mcp_server import tool
 from tests.support.world import NAME
@@ -155,3 +160,26 @@ def test_deleting_a_profile_never_frees_its_tokens_and_its_name_starts_a_new_fee
     world.profile({})
     assert gateway.get("/catalog").status_code == 401
     assert world.gateway().get(f"/changes?since={serial}&profile=support").status_code == 410
+
+
+def test_a_change_to_one_server_leaves_what_a_whole_rebuild_would(world, server):
+    chance, versions = random.Random(1), []
+    for number in range(4):
+        server.tools = [tool(name, f"Of server {number}.") for name in ("a", "b")]
+        plain = {name: {"labels": []} for name in ("a", "b")}
+        versions.append(world.approve(world.read(server, name=f"com.example/s{number}"), tools=plain))
+    profile = world.profile({version.server.name: None for version in versions})
+    times_held = 0
+    for turn in range(40):
+        labels = chance.sample(trifecta.LABELS, chance.randrange(3))
+        terms = {"labels": labels, "access": chance.choice(["allow", "allow", "deny"])}
+        policy.set_tool_policy(world.reviewer, chance.choice(versions).server, {chance.choice("ab"): terms})
+        if turn % 10 == 9:
+            accept(world)
+        profile.refresh_from_db()
+        stored = profile.held_back, profile.served_roles
+        served = Change.objects.served(profile.pk).values_list("version", "entry")
+        assert {pk: json.loads(bytes(entry)) for pk, entry in served} == ProfileView(profile).rebuild()
+        assert stored == (profile.held_back, profile.served_roles)
+        times_held += bool(profile.held_back)
+    assert 5 < times_held < 35
