@@ -2,17 +2,19 @@
 
 import json
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any, TypeVar
+from weakref import WeakValueDictionary
 
 import orjson
+from django.db.models import Q
 
 from registry.catalog import keys
 from registry.catalog.access import Caller, Head
 from registry.catalog.consumers import note_pull
 from registry.catalog.publishing import LIFETIME
 from registry.errors import Forbidden, Gone, Unavailable
-from registry.models import Change, Profile
+from registry.models import Approval, Change, Profile
 from registry.models.ledger import timestamp
 from scanning import signing
 from scanning.jsonvalue import JsonObject
@@ -26,32 +28,50 @@ class Snapshot:
         self.head, self.profile = head, profile
         self.profile_id = profile.pk if profile else None
         self._made: dict[Hashable, Any] = {}
-        self._making = threading.RLock()
+        self._making: WeakValueDictionary[Hashable, threading.Lock] = WeakValueDictionary()
+        self._bookkeeping = threading.Lock()
 
     def derived(self, key: Hashable, make: Callable[[], _Made]) -> _Made:
-        """Calls `make` once for each key, however many requests arrive together."""
+        """Calls `make` once for each key, however many requests arrive together. Other keys don't wait."""
         made: _Made | None = self._made.get(key)
         if made is not None:
             return made
-        with self._making:
+        with self._bookkeeping:
+            making = self._making.setdefault(key, threading.Lock())
+        with making:
             if (made := self._made.get(key)) is None:
                 made = make()
-                if len(self._made) >= _MOST_KEPT:
-                    # A plain name is something that the rest build on; a tuple holds a caller's choice.
-                    del self._made[next(old for old in self._made if isinstance(old, tuple))]
-                self._made[key] = made
+                self._keep(key, made)
             return made
+
+    def _keep(self, key: Hashable, made: object) -> None:
+        with self._bookkeeping:
+            if len(self._made) >= _MOST_KEPT:
+                # A tuple holds a caller's choice; any other key is something that the rest build on.
+                del self._made[next(old for old in self._made if isinstance(old, tuple))]
+            self._made[key] = made
+
+    def entries_with(self, digest: str) -> Iterator[JsonObject]:
+        """Those that pin or accept this descriptor."""
+        approvals = Approval.objects.filter(Q(descriptor=digest) | Q(accepted=digest))
+        served = Change.objects.served_at(self.head.serial, self.profile_id)
+        for stored in served.filter(version__in=approvals.values("version")).values_list("entry", flat=True):
+            entry = orjson.loads(stored or b"")
+            if digest in (entry["digest"], entry["acceptedDigest"]):
+                yield entry
 
     @property
     def entries(self) -> list[JsonObject]:
-        """By name, then in order of submission. Shared between requests, so don't change them."""
         return self.derived("entries", lambda: list(orjson.loads(self.catalog_json())["servers"]))
 
     def catalog_json(self) -> bytes:
+        """By name, then in order of submission."""
+
         def make() -> bytes:
             served = Change.objects.served_at(self.head.serial, self.profile_id)
-            entries = served.order_by("version__server__name", "version_id").values_list("entry", flat=True)
-            return self._document({}, "servers", [entry for entry in entries if entry])
+            # Sorted here, since a database would copy each entry to sort it.
+            rows = sorted(served.values_list("version__server__name", "version", "entry"))
+            return self._document({}, "servers", [entry for _, _, entry in rows if entry])
 
         return self.derived("catalog", make)
 
@@ -87,7 +107,7 @@ class Snapshot:
             **members,
             list_name: [],
         }
-        return json.dumps(head, separators=(",", ":")).encode()[:-2] + b",".join(entries) + b"]}"
+        return b"".join([json.dumps(head, separators=(",", ":")).encode()[:-2], b",".join(entries), b"]}"])
 
 
 _latest: dict[int | None, Snapshot] = {}  # by profile id
@@ -110,7 +130,8 @@ def snapshot_for(caller: Caller, profile_name: str | None = None, *, is_pull: bo
 
     snapshot = _latest.get(profile_id)
     if snapshot is None or snapshot.head != caller.head:
-        snapshot = Snapshot(caller.head, None if profile_id is None else Profile.objects.get(pk=profile_id))
+        profiles = Profile.objects.only("name", "created_after_serial")
+        snapshot = Snapshot(caller.head, None if profile_id is None else profiles.get(pk=profile_id))
         for stale in [
             key for key, each in list(_latest.items()) if each.head.issued_at < caller.head.issued_at
         ]:

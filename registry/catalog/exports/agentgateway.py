@@ -5,6 +5,8 @@ import re
 from registry.catalog.exports.view import Listed, View
 from scanning.jsonvalue import JsonObject
 
+_NOT_PLAIN = re.compile(r"[^A-Za-z0-9_./-]")
+
 
 def config(view: View) -> JsonObject:
     rules = []
@@ -30,5 +32,5 @@ def config(view: View) -> JsonObject:
 
 
 def _cel_string(text: str) -> str:
-    escaped = re.sub(r"[^A-Za-z0-9_./-]", lambda match: f"\\U{ord(match[0]):08x}", text)
+    escaped = _NOT_PLAIN.sub(lambda match: f"\\U{ord(match[0]):08x}", text)
     return f"'{escaped}'"

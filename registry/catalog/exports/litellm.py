@@ -12,7 +12,7 @@ _REFERENCE = "os.environ/"  # LiteLLM replaces a value that starts with this, at
 
 def config(view: View) -> JsonObject:
     digests = {digest for listed in view.versions for digest in _digests(listed)}
-    stored = StoredDescriptor.objects.in_bulk(digests)
+    stored = StoredDescriptor.objects.only("body").in_bulk(digests)
 
     def describe(listed: Listed) -> JsonObject:
         listed.refuse_expansion(_REFERENCE, "${")
@@ -24,8 +24,9 @@ def config(view: View) -> JsonObject:
         else:
             command, *arguments = listed.command()
             server = {"transport": "stdio", "command": command, "args": arguments, "env": inputs}
-        pins = _pins(stored[digest] for digest in _digests(listed))
-        names = view.tools(listed, lambda name: _objection(pins[name]))
+        bodies = [bytes(stored[digest].body) for digest in _digests(listed)]
+        pins, may_refer = _pins(bodies), any(_REFERENCE.encode() in body for body in bodies)
+        names = view.tools(listed, lambda name: _objection(pins[name], may_refer))
         return server | {"allowed_tools": names, "pinned_tools": {name: pins[name] for name in names}}
 
     # LiteLLM puts a hyphen between a server's name and a tool's, and refuses one in the former.
@@ -36,11 +37,11 @@ def _digests(listed: Listed) -> list[str]:
     return [listed.entry[key] for key in ("digest", "acceptedDigest") if listed.entry[key]]
 
 
-def _pins(descriptors: Iterable[StoredDescriptor]) -> dict[str, JsonObject]:
+def _pins(bodies: Iterable[bytes]) -> dict[str, JsonObject]:
     """Where a name has several approved texts, the first."""
     pins: dict[str, JsonObject] = {}
-    for descriptor in descriptors:
-        for tool in json.loads(bytes(descriptor.body))["tools"]:
+    for body in bodies:
+        for tool in json.loads(body)["tools"]:
             if isinstance(tool, dict) and isinstance(tool.get("name"), str):
                 pin = {
                     "description": tool.get("description") or "",
@@ -50,10 +51,12 @@ def _pins(descriptors: Iterable[StoredDescriptor]) -> dict[str, JsonObject]:
     return pins
 
 
-def _objection(pin: JsonObject) -> str | None:
+def _objection(pin: JsonObject, may_refer: bool) -> str | None:
     if not (isinstance(pin["description"], str) and isinstance(pin["input_schema"], dict)):
         return "its description or schema is malformed, and LiteLLM would not start"
-    return "LiteLLM would replace part of its text with a secret" if _has_reference(pin) else None
+    if may_refer and _has_reference(pin):
+        return "LiteLLM would replace part of its text with a secret"
+    return None
 
 
 def _has_reference(value: Json) -> bool:

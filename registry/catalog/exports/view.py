@@ -2,7 +2,8 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Iterable
+import sys
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
@@ -10,14 +11,18 @@ from urllib.parse import urlsplit
 
 import orjson
 
+from registry.catalog.per_version import PerVersion
 from registry.catalog.snapshot import Snapshot
 from registry.models import Access, Change, Server
+from registry.models.ledger import ChangeQuerySet
 from scanning.jsonvalue import JsonObject
 from scanning.packages.spec import command_line
 from scanning.remote import endpoint_key
 from scanning.remote.inputs import PLACEHOLDER
 
 _LONGEST_KEY = 24  # clients put it in front of each tool's name, and models take 64 characters in all
+_EXPORTED = ("name", "version", "remote", "package", "digest", "acceptedDigest")
+_ALLOW, _SENSITIVE = Access.ALLOW.value, Access.SENSITIVE.value
 
 
 class Inexpressible(Exception):
@@ -40,7 +45,9 @@ class Inputs:
 class Listed:
     """One approved version."""
 
-    entry: JsonObject
+    entry: JsonObject  # without its lists, which are most of its size
+    access: dict[str, str]  # by tool name
+    is_whole: bool  # an agent may call every tool that the live server lists
     key: str  # the server's short name: lower-case letters, digits and hyphens
 
     def __str__(self) -> str:
@@ -53,12 +60,6 @@ class Listed:
     @property
     def is_sse(self) -> bool:
         return self.is_remote and self.entry["remote"]["type"] == "sse"
-
-    @property
-    def is_whole(self) -> bool:
-        """Whether an agent may call every tool that the live server lists."""
-        tools = self.entry["tools"]
-        return not self.entry.get("withheld") and all(tool["access"] == Access.ALLOW for tool in tools)
 
     def url(self, reference: str | None = None) -> str:
         """A placeholder needs a `reference`, as in `Inputs.filled`."""
@@ -79,6 +80,12 @@ class Listed:
         if any(map(PLACEHOLDER.search, words)):
             raise Inexpressible("an argument has a placeholder, which this format can't fill")
         return words
+
+    @cached_property
+    def address(self) -> object:
+        if self.is_remote:
+            return endpoint_key(self.entry["remote"]["url"])
+        return tuple(self.entry["package"].get(key) for key in ("registryType", "identifier", "version"))
 
     @property
     def image(self) -> str:
@@ -125,17 +132,16 @@ class View:
 
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
-        self._keys = snapshot.derived("export keys", _short_names)
-        self.versions = [Listed(entry, self._keys[entry["name"]]) for entry in snapshot.entries]
+        served = (each for _, each in sorted(_LISTED.at(snapshot).items()) if each)
+        self.versions = sorted(served, key=lambda listed: listed.entry["name"])
         self.left_out: list[str] = []
 
     def keys_ever_served(self) -> list[str]:
         served = Change.objects.filter(
             profile=self._snapshot.profile, serial__lte=self._snapshot.head.serial, entry__isnull=False
         )
-        return sorted(
-            self._keys[name] for name in set(served.values_list("version__server__name", flat=True))
-        )
+        keys = _keys(self._snapshot)
+        return sorted(keys[name] for name in set(served.values_list("version__server__name", flat=True)))
 
     def leave_out(self, listed: Listed, why: object, tool: str | None = None) -> None:
         subject = str(listed) if tool is None else f"{listed}, tool {tool[:80]!a}"
@@ -157,10 +163,10 @@ class View:
     def tools(self, listed: Listed, objection: Callable[[str], str | None] = lambda name: None) -> list[str]:
         """The names to allow. Never empty, since several formats read an empty list as everything."""
         names = []
-        for name, access in {tool["name"]: tool["access"] for tool in listed.entry["tools"]}.items():
-            if access == Access.SENSITIVE:
+        for name, access in listed.access.items():
+            if access == _SENSITIVE:
                 self.leave_out(listed, "it is sensitive, and this format can't ask a person", name)
-            elif access != Access.ALLOW:
+            elif access != _ALLOW:
                 self.leave_out(listed, "it is denied", name or "")
             elif why := objection(name):
                 self.leave_out(listed, why, name)
@@ -176,18 +182,32 @@ class View:
             raise Inexpressible(
                 "a tool is denied, sensitive or outside the profile, and this format can't filter tools"
             )
-        if _address(listed) in self._restricted:
+        if listed.address in self._restricted:
             raise Inexpressible("another entry restricts the tools at the same address")
 
     @cached_property
     def _restricted(self) -> set[object]:
-        return {_address(listed) for listed in self.versions if not listed.is_whole}
+        return {listed.address for listed in self.versions if not listed.is_whole}
 
 
-def _address(listed: Listed) -> object:
-    if listed.is_remote:
-        return endpoint_key(listed.entry["remote"]["url"])
-    return tuple(listed.entry["package"].get(key) for key in ("registryType", "identifier", "version"))
+def _list(snapshot: Snapshot, changes: ChangeQuerySet) -> Iterator[tuple[int, Listed | None]]:
+    keys = _keys(snapshot)
+    for version_id, stored in changes.values_list("version", "entry"):
+        if stored is None:
+            yield version_id, None
+            continue
+        entry = orjson.loads(stored)
+        access = {tool["name"]: sys.intern(tool["access"]) for tool in entry["tools"]}
+        is_whole = not entry.get("withheld") and set(access.values()) <= {_ALLOW}
+        brief = {key: entry[key] for key in _EXPORTED if key in entry}
+        yield version_id, Listed(brief, access, is_whole, keys[entry["name"]])
+
+
+_LISTED = PerVersion(_list)
+
+
+def _keys(snapshot: Snapshot) -> dict[str, str]:
+    return snapshot.derived("export keys", _short_names)
 
 
 def _short_names() -> dict[str, str]:

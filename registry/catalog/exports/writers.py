@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import tomli_w
@@ -27,14 +27,17 @@ class Syntax:
 def _yaml(content: Any) -> str:
     """Feeds libyaml's emitter directly: `yaml.dump` spends most of a large export on building its nodes."""
     events: list[yaml.Event] = [yaml.StreamStartEvent()]
-    scalar = lru_cache(maxsize=None, typed=True)(_scalar)
+    scalar, text = lru_cache(maxsize=None, typed=True)(_scalar), cache(_scalar)
 
     def add(value: Any) -> None:
         if isinstance(value, dict):
             events.append(_MAPPING[0])
             for key, member in value.items():
-                events.append(scalar(key))
-                add(member)
+                events.append(text(key))
+                if type(member) is str:
+                    events.append(text(member))
+                else:
+                    add(member)
             events.append(_MAPPING[1])
         elif isinstance(value, list):
             events.append(_SEQUENCE[0])
