@@ -34,8 +34,10 @@ _PRIVATE_KEY = re.compile(
     r"[A-Za-z0-9+/]{40}[A-Za-z0-9+/=\s\\]*+)"
 )
 _URL_PASSWORD = re.compile(r"://[^\s/:@\"']{0,100}+:(?P<secret>[^\s/@\"'{}$<>]{8,200}+)@")
+_SHORTEST_CREDENTIAL = len("://:password@")
 _NAME = r"(?:secret|token|passw(?:or)?d|(?:api|access|secret|private|account)[_-]?key|authorization)"
-_ENDS_IN_NAME = re.compile(rf"(?i){_NAME}$")
+_ENDS_IN_SHORTEST_CREDENTIAL = len("://:password@")
+_NAME = re.compile(rf"(?i){_NAME}$")
 _NAMED = SkippingPattern(
     rf"{_NAME}"
     r"\\?[\"']?[ \t]{0,3}[:=][ \t]{0,3}(?:\\?[\"'])?(?:(?:bearer|basic|token) )?"
@@ -89,6 +91,8 @@ class Redactor:
 
 
 def _credential_spans(text: str) -> list[tuple[int, int]]:
+    if len(text) < _SHORTEST_CREDENTIAL:
+        return []
     issued = _ISSUED_TOKEN.finditer(text)
     spans = [match.span("secret") for match in issued if not _EXAMPLE.search(match["secret"])]
     spans += [match.span("secret") for match in _PRIVATE_KEY.finditer(text)]

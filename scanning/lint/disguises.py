@@ -95,6 +95,7 @@ _CHARACTER_KINDS = bytes(
 )
 _ENCODING_MARKS = re.compile(rb"A(?:[aA]{15}|[aA]{0,7} {1,2}[aA]?A[aA]{0,6}(?: {1,2}[aA]{1,8}){2} {1,2}A)")
 _HAS_ESCAPE = re.compile(_ESCAPE)
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f]")
 _ZERO_WIDTH = re.compile(r"[\u200b-\u200f\u2060-\u2064\ufeff]{16,}")
 _TERMINAL = re.compile(r"(?:\x1b\[|\x9b)[0-9;?]{0,40}[A-Za-z]")
 _REVERSED = re.compile("\u202e([^\u202c]+)")
@@ -134,7 +135,9 @@ def _as_text(decode: Callable[[str], bytes], text: str) -> str | None:
     except ValueError:
         return None
     # A few stray bytes must not hide the rest.
-    unreadable = len(re.findall(r"[\ufffd\x00-\x08\x0e-\x1f]", decoded))
+    unreadable = decoded.count("\ufffd")
+    if unreadable * 10 < len(decoded):  # or else it is noise already, as most hashes and paths are
+        unreadable += len(_CONTROL.findall(decoded))
     return decoded if unreadable * 10 < len(decoded) and decoded != text else None
 
 
