@@ -1,5 +1,6 @@
 """Writes finished checks down, on threads of its own, and keeps them while the database is away."""
 
+import logging
 import queue
 import threading
 import time
@@ -15,9 +16,23 @@ from registry.checks import recording
 from registry.checks.leasing import Report
 from registry.checks.threads import surviving
 
+logger = logging.getLogger(__name__)
+
+_OUTAGE = (OperationalError, InterfaceError)
 _GATHER_SECONDS = 0.05  # checks that end this close together share one write
 _RETRY_SECONDS = 1
 _KEEP_TRYING = timedelta(days=1)
+
+
+def _record_routine(reports: list[Report]) -> list[Report]:
+    """Returns those to record singly: all of them if the batch fails, since one may hold a drift."""
+    try:
+        return recording.record_routine(reports)
+    except _OUTAGE:
+        raise
+    except Exception:
+        logger.exception("Recording a batch of checks failed, so each is recorded alone.")
+        return reports
 
 
 class Recorder:
@@ -48,7 +63,7 @@ class Recorder:
                 batch.append(self._reports.get())
             reports = [report for report in batch if report]
             with self._writing("Recording checks", reports) as handed_on:
-                for report in recording.record_routine(reports):
+                for report in _record_routine(reports):
                     handed_on.add(id(report))
                     self._transitions.submit(self._record, report)
             if len(reports) < len(batch):
@@ -71,7 +86,7 @@ class Recorder:
         with surviving(work):
             try:
                 yield handed_on
-            except (OperationalError, InterfaceError):
+            except _OUTAGE:
                 self._resume_at = time.monotonic() + _RETRY_SECONDS
                 for report in reports:
                     if timezone.now() - report.job.started_at < _KEEP_TRYING:
