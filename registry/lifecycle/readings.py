@@ -179,7 +179,7 @@ def _review_new_findings(step: Transition, version: Version, before: Reading, af
         and (finding["id"], finding["level"]) not in seen
         and finding["id"] not in waived
     ]
-    if not new:
+    if not new or not retention.has_room_for_findings(version):
         return
     reason = f"Lint has {len(new)} new finding{'s' * (len(new) > 1)} on its approved text."
     blocks = any(finding["level"] == "block" for finding in new)

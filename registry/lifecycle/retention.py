@@ -7,7 +7,7 @@ from django.db.models import ProtectedError
 from django.db.models.functions import Length
 
 from registry.lifecycle.transition import Transition
-from registry.models import Reading, Source, StoredDescriptor, Version
+from registry.models import Event, Reading, Source, StoredDescriptor, Version
 from scanning.limits import MIB
 
 MOST_TEXTS = 20
@@ -34,6 +34,14 @@ def make_room(step: Transition, version: Version, newest: Reading) -> bool:
         _drop(dropped)
         _count(step, version, len(dropped))
     return not version.dropped_texts
+
+
+def has_room_for_findings(version: Version) -> bool:
+    """Resources are linted and not pinned, so a served version can show new findings on every read."""
+    if version.review_opened_at is None:
+        return True
+    events = Event.objects.filter(server=version.server.name, version=version.label, action="review_opened")
+    return events.filter(at__gte=version.review_opened_at).count() < MOST_TEXTS
 
 
 def _drop(reading_ids: set[int]) -> None:

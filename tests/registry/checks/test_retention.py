@@ -3,6 +3,7 @@
 from django.apps import apps
 
 from registry.lifecycle import retention, review
+from registry.lifecycle.transition import schedule_check
 from registry.models import StoredDescriptor
 from tests.support.mcp_server import tool
 from tests.support.world import NAME, fresh
@@ -46,6 +47,19 @@ def test_a_server_that_changes_on_every_read_stops_adding_rows(world, server):
     assert rows() == before
     assert texts(version) == [*numbered(34, 35), *reversed(numbered(0, 20))]
     assert (version.dropped_texts, world.actions().count("texts_dropped")) == (14, 1)
+
+
+def test_resources_that_change_on_every_read_stop_adding_events_and_notices(world, server, monkeypatch):
+    monkeypatch.setattr(retention, "MOST_TEXTS", 3)
+    version, counts = world.approved(server), []
+    for number in range(6):
+        server.resources[:] = [{"uri": f"a://{number}", "name": f"n{number}", "description": POISON}]
+        schedule_check(version)
+        version = world.check(version)
+        counts.append(rows())
+    assert counts[-1] == counts[2]
+    assert (version.state, world.actions().count("review_opened")) == ("approved", 3)
+    assert version.reading.context["resources"][0]["name"] == "n5"
 
 
 def test_harmless_texts_cannot_push_out_a_poisoned_one(world, server):
