@@ -102,8 +102,11 @@ def _due(now: datetime) -> QuerySet[Watch]:
     return Watch.objects.filter(Q(leased_until=None) | Q(leased_until__lte=now), due_at__lte=now)
 
 
-def claim(limit: int, lane: Lane | None = None, *, busy_hosts: Iterable[str] = ()) -> list[Job]:
-    due = _due(timezone.now())
+def claim(
+    limit: int, lane: Lane | None = None, *, busy_hosts: Iterable[str] = (), running: Collection[int] = ()
+) -> list[Job]:
+    """`running` are the caller's own, which it would otherwise pile up when it falls a lease behind."""
+    due = _due(timezone.now()).exclude(pk__in=running)
     if lane is not None:
         due = due.alias(lane=_LANE).filter(lane=lane)
     for host in busy_hosts:

@@ -79,10 +79,12 @@ class Runner:
         self._packages.start_due(due)
         if "remote" not in due:
             return 0
-        leased = Counter(self._in_flight.copy().values())
+        running = self._in_flight.copy()
+        leased = Counter(running.values())
         busy_hosts = [host for host, count in leased.items() if count >= _MOST_LEASED_PER_HOST]
         room = min(BATCH_SIZE, MAX_IN_FLIGHT - self.in_flight)
-        return self._hand_over(leasing.claim(room, "remote", busy_hosts=busy_hosts), is_urgent=False)
+        jobs = leasing.claim(room, "remote", busy_hosts=busy_hosts, running=list(running))
+        return self._hand_over(jobs, is_urgent=False)
 
     def stop(self) -> None:
         """Records the checks that have ended, and gives the others back."""

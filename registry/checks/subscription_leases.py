@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Collection, Hashable
 from datetime import timedelta
 
+from django.db import transaction
 from django.db.models import Case, Count, Value, When
 from django.utils import timezone
 
@@ -46,7 +47,9 @@ class Share:
 
     def pass_over(self, version_ids: Collection[int]) -> None:
         """These declare notices but give no stream, so others take their places for a while."""
-        Watch.objects.filter(pk__in=version_ids).update(listen_after=timezone.now() + _RETRY_REFUSED)
+        with transaction.atomic():
+            Ledger.lock()  # a transition may take the same rows in another order
+            Watch.objects.filter(pk__in=version_ids).update(listen_after=timezone.now() + _RETRY_REFUSED)
         self._look_again_at = 0
 
     def give_up(self) -> None:

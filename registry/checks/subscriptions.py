@@ -1,11 +1,10 @@
 """Holds a worker's change subscriptions. All that a notice does is to bring a check forward."""
 
 import asyncio
-import logging
 import random
 from collections.abc import Callable, Hashable
 from contextlib import AsyncExitStack, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from django.conf import settings
 
@@ -16,18 +15,40 @@ from registry.checks.oauth import Authorizer
 from registry.checks.subscription_leases import Share
 from registry.checks.threads import off_loop, surviving
 from scanning.errors import ScanningError
-from scanning.outbound.client import GuardedClient
-from scanning.probe.faults import Rejected
-from scanning.probe.subscription import greeted, hear_notices
-
-logger = logging.getLogger(__name__)
+from scanning.probe.faults import Fault, Rejected, as_fault
+from scanning.probe.subscription import ListeningClient, greeted, hear_notices
 
 _REVISE_SECONDS = 1.0
 _OPENING_SECONDS = 0.5  # a stream that has lasted this long is taken to be open
-_STEADY_SECONDS = 30  # one that ends sooner is opened again after ever longer pauses
+_WORKING_SECONDS = 5.0  # one that ends sooner is opened again after ever longer pauses
+_STEADY_SECONDS = 30.0  # those that work are opened about this often at most, as each costs a check
 _PAUSE_SECONDS = (0.5, 300.0)
+_LONGEST_RETRY_AFTER_SECONDS = 3_600
 _LIFETIME_SECONDS = (900, 1_800)  # a firewall may drop an idle connection without a word
 _JOBS_PER_QUERY = 500
+
+
+@dataclass(frozen=True)
+class _Ending:
+    """Of one try at a stream."""
+
+    lasted: float | None = None  # None if none was asked for
+    fault: Fault | None = None
+
+    @property
+    def is_refusal(self) -> bool:
+        """A stream that is ended with no result is rejected too, but only after a while."""
+        return isinstance(self.fault, Rejected) and self.lasted is not None and self.lasted < _WORKING_SECONDS
+
+    @property
+    def retry_after(self) -> float:
+        return min((self.fault and self.fault.retry_after) or 0, _LONGEST_RETRY_AFTER_SECONDS)
+
+    def pause_after(self, last_pause: float) -> float:
+        shortest, longest = _PAUSE_SECONDS
+        if self.lasted and self.lasted >= _WORKING_SECONDS:
+            longest = max(shortest, _STEADY_SECONDS - self.lasted)
+        return min(2 * last_pause, longest)
 
 
 class Subscriptions:
@@ -35,7 +56,7 @@ class Subscriptions:
 
     def __init__(self, authorizer: Authorizer, check_at_once: Callable[[list[int]], object]) -> None:
         self._authorizer, self._check_at_once = authorizer, check_at_once
-        self._http = GuardedClient(settings.PINLEDGER.outbound)
+        self._http = ListeningClient(settings.PINLEDGER.outbound)
         self._hosts = HostGate()
         self._share = Share()
         self._held: dict[int, tuple[Hashable, asyncio.Task[None]]] = {}
@@ -87,37 +108,41 @@ class Subscriptions:
 
     async def _hold(self, job: leasing.Job) -> None:
         notices = Debounce(lambda: self._ask_for_check(job.version_id, is_noticed=True))
-        pause, longest = _PAUSE_SECONDS
+        pause, ending = _PAUSE_SECONDS[0], _Ending()
         try:
             while True:
-                lasted = 0.0
-                with surviving(f"Listening to version {job.version_id}"), suppress(ScanningError):
-                    lasted = await self._listen(job, notices)
-                pause = _PAUSE_SECONDS[0] if lasted > _STEADY_SECONDS else min(2 * pause, longest)
-                await asyncio.sleep(pause * random.uniform(0.5, 1))
+                was_refused, ending = ending.is_refusal, _Ending()
+                with surviving(f"Listening to version {job.version_id}"):
+                    ending = await self._listen(job, notices)
+                if was_refused and ending.is_refusal:  # one alone may be a deployment
+                    self._refused.add(job.version_id)
+                pause = ending.pause_after(pause)
+                await asyncio.sleep(max(pause * random.uniform(0.5, 1), ending.retry_after))
         finally:
             notices.flush()
 
-    async def _listen(self, job: leasing.Job, notices: Debounce) -> float:
-        """Holds one stream, and returns how long it lasted. Raises ScanningError if there is no session."""
+    async def _listen(self, job: leasing.Job, notices: Debounce) -> _Ending:
+        """Holds one stream."""
         job, loop = await self._authorizer.authorize(job), asyncio.get_running_loop()
         if job.obstacle:
-            return 0
+            return _Ending()
         async with AsyncExitStack() as stack:
-            async with self._hosts.turn(job.host):
-                remote = replace(job.remote, dialect=job.last_dialect)
-                session = await stack.enter_async_context(greeted(self._http, remote))
+            try:
+                async with self._hosts.turn(job.host):
+                    remote = replace(job.remote, dialect=job.last_dialect)
+                    session = await stack.enter_async_context(greeted(self._http, remote))
+            except ScanningError as error:
+                return _Ending(fault=as_fault(error))
             # Notices have no replay, so a check covers the time without a stream, such as a redeployment.
             stack.callback(loop.call_later(_OPENING_SECONDS, self._ask_for_check, job.version_id).cancel)
-            opened_at = loop.time()
+            opened_at, fault = loop.time(), None
             try:
-                async with asyncio.timeout(random.uniform(*_LIFETIME_SECONDS)):
-                    await hear_notices(session, notices.trigger)
-            except Rejected:
-                self._refused.add(job.version_id)
-            except (TimeoutError, ScanningError):
-                pass
-            return loop.time() - opened_at
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(random.uniform(*_LIFETIME_SECONDS)):
+                        await hear_notices(session, notices.trigger)
+            except ScanningError as error:
+                fault = as_fault(error)
+            return _Ending(loop.time() - opened_at, fault)
 
     def _ask_for_check(self, version_id: int, *, is_noticed: bool = False) -> None:
         self._to_check[version_id] = is_noticed or self._to_check.get(version_id, False)

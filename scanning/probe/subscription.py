@@ -3,11 +3,13 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from typing import Any
 
 from scanning.jsonvalue import JsonObject
-from scanning.limits import CHECK_TIMEOUT_SECONDS
+from scanning.limits import CHECK_TIMEOUT_SECONDS, MIB
 from scanning.outbound import Url
 from scanning.outbound.client import GuardedClient
+from scanning.outbound.response import Response
 from scanning.probe.faults import Silent
 from scanning.probe.http import Endpoint, channels_to
 from scanning.probe.negotiation import Negotiation
@@ -19,6 +21,17 @@ from scanning.probe.session import Session
 _STREAM_SECONDS = 86_400.0  # callers end a stream long before
 _CLOSE_SECONDS = 1.0
 _ALLOWANCE_SECONDS = 60
+_MOST_STREAM_BYTES = MIB
+
+
+class ListeningClient(GuardedClient):
+    """Takes far less than a probe does: notices are small, and thousands of streams are held at once."""
+
+    @asynccontextmanager
+    async def request(self, *arguments: Any, **options: Any) -> AsyncIterator[Response]:
+        options["max_bytes"] = _MOST_STREAM_BYTES
+        async with super().request(*arguments, **options) as response:
+            yield response
 
 
 def offers_notices(context: JsonObject) -> bool:
@@ -29,7 +42,7 @@ def offers_notices(context: JsonObject) -> bool:
 
 
 @asynccontextmanager
-async def greeted(client: GuardedClient, remote: Remote) -> AsyncIterator[Session]:
+async def greeted(client: ListeningClient, remote: Remote) -> AsyncIterator[Session]:
     """A session that has only shaken hands, and ends with the block. Raises ScanningError."""
     endpoint = Endpoint(client, Url.parse(remote.url), remote.headers, _STREAM_SECONDS)
     channels = channels_to(endpoint, remote.transport, lambda _: None)

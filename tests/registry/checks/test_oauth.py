@@ -189,6 +189,28 @@ def test_rotating_refresh_tokens_are_followed(upstream, connected, check):
     assert upstream.token_requests == 4
 
 
+def test_a_stream_is_held_with_the_token_until_the_connection_is_removed(world, upstream, connected, check):
+    app, listening = upstream.app, []
+
+    async def watched(scope, receive, send):
+        is_stream = (b"mcp-method", b"subscriptions/listen") in scope["headers"]
+        listening.extend([scope] * is_stream)
+        try:
+            await app(scope, receive, send)
+        finally:
+            if is_stream:
+                listening.remove(scope)
+
+    upstream.app = watched
+    check(connected)
+    expire()
+    world.approve(connected)
+    wait_for(lambda: listening)
+    assert dict(listening[0]["headers"])[b"authorization"].decode() == f"Bearer {[*upstream.access][1]}"
+    oauth.disconnect(world.owner, connected)
+    wait_for(lambda: not listening)
+
+
 def test_workers_that_race_refresh_once(upstream, connected):
     expire()
     upstream.token_delay = 0.3

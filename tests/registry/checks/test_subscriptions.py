@@ -9,12 +9,12 @@ from django.utils import timezone
 from mcp import Client
 from mcp.server.mcpserver import Context
 
-from registry.checks import debounce, leasing, subscription_leases
+from registry.checks import debounce, leasing, subscription_leases, subscriptions
 from registry.checks.subscription_leases import Share
 from registry.lifecycle import submission, suspension
 from registry.models import Listener, Subscription, Watch
 from tests.support import sdk_servers
-from tests.support.mcp_server import LEGACY, MODERN, AnnouncingServer, ScriptedServer, http, tool
+from tests.support.mcp_server import LEGACY, MODERN, AnnouncingServer, ScriptedServer, hang, http, once, tool
 from tests.support.services import wait_until
 from tests.support.world import fresh
 
@@ -119,6 +119,73 @@ def test_a_server_that_declares_notices_and_gives_no_stream_loses_its_place(worl
     version = world.approved(server)
     wait_until(lambda: fresh(version).watch.listen_after and not Subscription.objects.exists(), "its turn")
     assert (fresh(version).state, fresh(version).watch.outcome) == ("approved", "matched")
+
+
+def stream_requests(server):
+    return sum(each.verb == "GET" or each.method == "subscriptions/listen" for each in list(server.requests))
+
+
+def ends_after(seconds):
+    return lambda exchange: (exchange.begin(), time.sleep(seconds), exchange.write(b""))
+
+
+@pytest.fixture
+def short_pauses(monkeypatch):
+    monkeypatch.setattr(subscriptions, "_PAUSE_SECONDS", (0.01, 300))
+
+
+@with_threads
+def test_streams_that_a_proxy_ends_cleanly_are_no_refusal(world, announcing, worker, monkeypatch):
+    monkeypatch.setattr(subscriptions, "_WORKING_SECONDS", 0.1)
+    monkeypatch.setattr(subscriptions, "_STEADY_SECONDS", 0.3)
+    monkeypatch.setattr(subscriptions, "_PAUSE_SECONDS", (0.1, 300))
+    server = announcing(protocol_version=MODERN)
+    server.script["subscriptions/listen"] = ends_after(0.2)
+    version = world.approved(server)
+    wait_until(lambda: stream_requests(server) > 10, "stream after stream")  # too many for growing pauses
+    assert fresh(version).watch.listen_after is None
+
+
+@with_threads
+def test_one_refusal_during_a_deployment_costs_no_place(world, announcing, worker):
+    server = announcing()
+    server.script["GET"] = once(http(405), then=server.script["GET"])
+    version = world.approved(server)
+    until_listening(worker, version)
+    time.sleep(1.5)  # places are revised every second
+    assert (len(server.streams), fresh(version).watch.listen_after) == (1, None)
+
+
+@with_threads
+@pytest.mark.parametrize("transport", ["streamable-http", "sse"], ids=["at the stream", "at the handshake"])
+def test_retry_after_holds_back_the_next_stream(world, announcing, short_pauses, request, transport):
+    server = announcing(transport=transport)
+    world.approved(server)
+    server.script["GET"] = http(429, headers={"Retry-After": "600"})
+    server.requests.clear()
+    request.getfixturevalue("worker")
+    wait_until(lambda: stream_requests(server), "the first try")
+    time.sleep(1)
+    assert stream_requests(server) == 1
+
+
+@with_threads
+def test_a_stream_that_sends_megabytes_is_dropped(world, announcing, worker):
+    server = announcing()
+    unfinished = b"data: {" + b" " * 2**21
+    server.script["GET"] = lambda exchange: (exchange.begin(), exchange.write(unfinished), hang(exchange))
+    world.approved(server)
+    wait_until(lambda: stream_requests(server) > 1, "the next stream")
+
+
+@with_threads
+def test_a_check_that_outlives_its_lease_is_not_started_twice_by_one_worker(world, server, worker):
+    version = world.approved(server)
+    server.script["tools/list"] = hang
+    leasing.bring_forward([version.pk])
+    assert worker.start_due() == 1
+    Watch.objects.update(leased_until=timezone.now())
+    assert worker.start_due() == 0
 
 
 def test_a_notice_during_a_routine_check_is_followed_by_another(world, server):
