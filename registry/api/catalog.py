@@ -17,7 +17,6 @@ from registry.errors import Invalid, NotFound
 from registry.models import StoredDescriptor
 from scanning import signing
 from scanning.descriptor import Descriptor
-from scanning.jsonvalue import JsonObject
 
 PROFILE = OpenApiParameter(
     "profile", str, description="One profile's view. A bound token gets its own unasked."
@@ -97,19 +96,12 @@ class DescriptorView(APIView):
         held = None
         if stored and caller_of(request).is_gateway:
             snapshot = requested_snapshot(request, is_pull=False)
-            held = snapshot.derived("tools by digest", lambda: _tools_by_digest(snapshot.entries)).get(digest)
-            stored = None if held is None else stored
+            entries = list(snapshot.entries_with(digest))
+            held = {tool["hash"] for entry in entries for tool in entry["tools"]}
+            stored = stored if entries else None
         if stored is None:
             raise NotFound("No descriptor that this token may read has that digest.")
         if held is None or caller_of(request).profile_id is None:
             return Prepared(bytes(stored.body)).reply_to(request)
         items = (item for item in stored.parsed.items if item.kind != "tools" or item.hash in held)
         return Prepared(Descriptor.of(stored.parsed.instructions, items).to_bytes()).reply_to(request)
-
-
-def _tools_by_digest(entries: list[JsonObject]) -> dict[str, set[str]]:
-    held: dict[str, set[str]] = {}
-    for entry in entries:
-        for digest in filter(None, (entry["digest"], entry["acceptedDigest"])):
-            held.setdefault(digest, set()).update(tool["hash"] for tool in entry["tools"])
-    return held

@@ -1,6 +1,5 @@
 """The catalog as other programs' configuration files."""
 
-import threading
 from textwrap import shorten
 
 from django.http import HttpResponse
@@ -76,10 +75,8 @@ class LeftOutView(APIView):
 
 
 def _built(chosen: Format, snapshot: Snapshot) -> _Built:
-    # Built under a lock of its own: a large file takes seconds, and the catalog must not wait behind it.
-    lock, made = snapshot.derived(("export", chosen.name), lambda: (threading.Lock(), list[_Built]()))
-    with lock:
-        if not made:
-            export = chosen.export(snapshot)
-            made.append((Prepared(export.content, chosen.syntax.media_type), export.left_out))
-    return made[0]
+    def build() -> _Built:
+        export = chosen.export(snapshot)
+        return Prepared(export.content, chosen.syntax.media_type), export.left_out
+
+    return snapshot.derived(("export", chosen.name), build)

@@ -36,5 +36,5 @@ class Prepared:
     def _gzip(self) -> bytes:
         with self._compressing:
             if self._compressed is None:
-                self._compressed = gzip.compress(self.content, compresslevel=3, mtime=0)
+                self._compressed = gzip.compress(self.content, compresslevel=1, mtime=0)
             return self._compressed

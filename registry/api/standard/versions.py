@@ -1,5 +1,6 @@
 """Each version's last change at a serial. An entry is encoded once, and reused until it changes."""
 
+from collections.abc import Iterator
 from datetime import datetime
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ import orjson
 from django.db.models import Min, Q, QuerySet
 
 from registry.api.standard import documents
+from registry.catalog.per_version import PerVersion
 from registry.catalog.snapshot import Snapshot
 from registry.models import Change
 from registry.models.ledger import timestamp
@@ -26,30 +28,26 @@ class VersionState(NamedTuple):
     served: Encoded | None
 
 
-# By profile id, then by the change's id and time: a restored database gives its ids out again.
-_known: dict[int | None, dict[tuple[int, datetime], VersionState]] = {}
-
-
 def version_states(snapshot: Snapshot) -> list[VersionState]:
-    current = Change.objects.current_at(snapshot.head.serial, snapshot.profile_id)
-    keys = list(current.order_by("-version_id").values_list("pk", "at"))
-    known = _known.get(snapshot.profile_id, {})
-    if missing := [key for key in keys if key not in known]:
-        unread = current.filter(pk__gte=min(missing)[0])
-        removed = unread.filter(entry=None).values("version")
-        history = Change.objects.filter(profile=snapshot.profile_id, version__in=removed)
-        first_served = dict(history.values_list("version").annotate(Min("at")))
-        entered = _last_entered(unread.exclude(entry=None), snapshot.head.serial)
-        rows = unread.values_list("pk", "at", "version", "version__server__name", "version__label", "entry")
-        known = known | {
-            (pk, at): _served(stored, entered.get(version_id, at), at)
-            if stored
-            else VersionState(name, label, timestamp(first_served.get(version_id, at)), at, None)
-            for pk, at, version_id, name, label, stored in rows
-        }
-    # A key can be absent if its profile was deleted between the two queries.
-    states = _known[snapshot.profile_id] = {key: known[key] for key in keys if key in known}
-    return list(states.values())
+    """The last submitted first."""
+    states = _STATES.at(snapshot)
+    return [states[version_id] for version_id in sorted(states, reverse=True)]
+
+
+def _read(snapshot: Snapshot, changes: QuerySet[Change]) -> Iterator[tuple[int, VersionState]]:
+    removed = changes.filter(entry=None).values("version")
+    history = Change.objects.filter(profile=snapshot.profile_id, version__in=removed)
+    first_served = dict(history.values_list("version").annotate(Min("at")))
+    entered = _last_entered(changes.exclude(entry=None), snapshot.head.serial)
+    rows = changes.values_list("version", "at", "version__server__name", "version__label", "entry")
+    for version_id, at, name, label, stored in rows:
+        if stored:
+            yield version_id, _served(stored, entered.get(version_id, at), at)
+        else:
+            yield version_id, VersionState(name, label, timestamp(first_served.get(version_id, at)), at, None)
+
+
+_STATES = PerVersion(_read)
 
 
 def _last_entered(served: QuerySet[Change], serial: int) -> dict[int | None, datetime]:

@@ -3,12 +3,16 @@
 import gzip
 import random
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
-from django.db import connection
+from django.db import connection, transaction
 
+from registry.catalog.access import without_token
+from registry.catalog.per_version import PerVersion
 from registry.catalog.profiles import ProfileView
+from registry.catalog.snapshot import snapshot_for
 from registry.errors import Refusal
 from registry.lifecycle import policy, profiles, suspension
 from registry.models import Access, Label, Profile
@@ -159,3 +163,40 @@ def test_a_large_catalog_is_compressed_for_those_who_ask(world):
         gzip.decompress(gateway.get("/catalog", headers={"Accept-Encoding": "br, gzip"}).content)
         == plain.content
     )
+
+
+def test_what_is_made_from_an_entry_is_made_again_only_when_it_changes_or_history_does(world, server):
+    first, second = (world.approved(server, name=f"com.example/{name}") for name in "ab")
+    read = []
+
+    def is_served(_, changes):
+        read.append(sorted(changes.values_list("version", flat=True)))
+        return ((pk, entry is not None) for pk, entry in changes.values_list("version", "entry"))
+
+    def now():
+        return served.at(snapshot_for(without_token()))
+
+    served = PerVersion(is_served)
+    assert now() == {first.pk: True, second.pk: True}
+    with transaction.atomic():
+        suspension.suspend(world.owner, first, "Off.")
+        assert now() == {first.pk: False, second.pk: True}
+        transaction.set_rollback(True)  # as a restore does
+    suspension.suspend(world.owner, second, "Off.")
+    assert now() == {first.pk: True, second.pk: False}
+    assert read == [[first.pk, second.pk], [first.pk], [first.pk, second.pk]]
+
+
+def test_one_slow_product_of_a_snapshot_holds_up_no_other(world):
+    snapshot, started, other_made = snapshot_for(without_token()), threading.Event(), threading.Event()
+
+    def slow():
+        started.set()
+        return other_made.wait(10)
+
+    with ThreadPoolExecutor(2) as pool:
+        maker = pool.submit(snapshot.derived, "slow", slow)
+        started.wait(10)
+        waiter = pool.submit(snapshot.derived, "slow", lambda: "made twice")
+        snapshot.derived("quick", other_made.set)
+        assert (maker.result(), waiter.result()) == (True, True)
