@@ -151,7 +151,7 @@ def held(version_id: int) -> Held | None:
     if row is None:
         return None
     ciphertext = bytes(row.ciphertext)
-    grant = Grant.from_json(json.loads(encryption.decrypt(row.key_id, ciphertext, _purpose(version_id))))
+    grant = Grant.from_json(json.loads(encryption.decrypt(row.key_id, ciphertext, grant_purpose(version_id))))
     return Held(version_id, grant, ciphertext, row.expires_at, row.facts["lapse"] if row.lapsed_at else None)
 
 
@@ -179,10 +179,10 @@ def move_grant(source: Version, target: Version) -> None:
     """Moved, not copied: a refresh token that rotates can have only one holder."""
     row = OAuthGrant.objects.get(pk=source.pk)
     try:
-        plaintext = encryption.decrypt(row.key_id, bytes(row.ciphertext), _purpose(source.pk))
+        plaintext = encryption.decrypt(row.key_id, bytes(row.ciphertext), grant_purpose(source.pk))
     except encryption.UnreadableSecretError:
         return
-    key_id, ciphertext = encryption.encrypt(plaintext, _purpose(target.pk))
+    key_id, ciphertext = encryption.encrypt(plaintext, grant_purpose(target.pk))
     OAuthGrant.objects.filter(pk=source.pk).update(version=target, key_id=key_id, ciphertext=ciphertext)
 
 
@@ -226,7 +226,7 @@ def _keep(actor: Actor, version: Version, issuer: str, grant: Grant) -> None:
 
 
 def _columns(version_id: int, grant: Grant) -> dict[str, object]:
-    key_id, ciphertext = encryption.encrypt(json.dumps(asdict(grant)).encode(), _purpose(version_id))
+    key_id, ciphertext = encryption.encrypt(json.dumps(asdict(grant)).encode(), grant_purpose(version_id))
     expires_at = timezone.now() + timedelta(seconds=grant.expires_in) if grant.expires_in else None
     return {"key_id": key_id, "ciphertext": ciphertext, "expires_at": expires_at, "refreshing_until": None}
 
@@ -244,7 +244,7 @@ def _online(version: Version, work: Callable[[GuardedClient], Awaitable[_T]]) ->
         raise Invalid(Credential.secrets_of(version).mask(str(error))) from None
 
 
-def _purpose(version_id: int) -> str:
+def grant_purpose(version_id: int) -> str:
     return f"OAuth grant of version {version_id}"
 
 

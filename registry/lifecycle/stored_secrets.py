@@ -15,8 +15,8 @@ from registry import encryption
 from registry.catalog import keys
 from registry.encryption import UnreadableSecretError
 from registry.models import Credential, OAuthGrant, SigningKey, Version, Webhook
-from registry.models.servers import _purpose as credential_purpose
-from registry.notifications.webhooks import _purpose as webhook_purpose
+from registry.models.servers import credential_purpose
+from registry.notifications.webhooks import webhook_purpose
 from scanning.secrets import Secrets
 
 _BATCH = 200
@@ -52,7 +52,7 @@ def key_ids_in_use(apps: Apps = current_apps) -> set[str]:
 
 def encrypt_again(other_keys: Sequence[str] = ()) -> Reencrypted:
     """Brings every ciphertext under the first key. Each row opens before and after, so a crash is safe."""
-    from registry.lifecycle.oauth import _purpose as grant_purpose  # slow to load
+    from registry.lifecycle.oauth import grant_purpose  # slow to load
 
     purposes: dict[type[Model], Callable[[Any], str]] = {
         Credential: lambda row: credential_purpose(row.pk),

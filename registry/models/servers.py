@@ -171,7 +171,9 @@ class Credential(models.Model):
 
     @classmethod
     def store(cls, version: Version, secrets: Secrets) -> None:
-        key_id, ciphertext = encryption.encrypt(json.dumps(asdict(secrets)).encode(), _purpose(version.pk))
+        key_id, ciphertext = encryption.encrypt(
+            json.dumps(asdict(secrets)).encode(), credential_purpose(version.pk)
+        )
         values = {"key_id": key_id, "ciphertext": ciphertext, "changed_at": timezone.now()}
         cls.objects.update_or_create(version=version, defaults=values)
 
@@ -187,10 +189,12 @@ class Credential(models.Model):
     @staticmethod
     def open(version_id: int, key_id: str, ciphertext: bytes | memoryview) -> Secrets:
         """Raises UnreadableSecretError."""
-        return Secrets(**json.loads(encryption.decrypt(key_id, bytes(ciphertext), _purpose(version_id))))
+        return Secrets(
+            **json.loads(encryption.decrypt(key_id, bytes(ciphertext), credential_purpose(version_id)))
+        )
 
 
-def _purpose(version_id: int) -> str:
+def credential_purpose(version_id: int) -> str:
     return f"credential of version {version_id}"
 
 

@@ -82,17 +82,19 @@ def _listeners(topic: str) -> list[Webhook]:
 
 def seal(webhook: Webhook, url: str, secret: str) -> None:
     webhook.key_id, webhook.ciphertext = encryption.encrypt(
-        json.dumps([url, secret]).encode(), _purpose(webhook)
+        json.dumps([url, secret]).encode(), webhook_purpose(webhook)
     )
 
 
-def _purpose(webhook: Webhook) -> str:
+def webhook_purpose(webhook: Webhook) -> str:
     return f"webhook {webhook.name} at {webhook.origin}"
 
 
 def send(delivery: Delivery, webhook: Webhook) -> None:
     """Raises OutboundError or UnreadableSecretError, whose texts hold neither the URL nor the reply."""
-    url, secret = json.loads(encryption.decrypt(webhook.key_id, bytes(webhook.ciphertext), _purpose(webhook)))
+    url, secret = json.loads(
+        encryption.decrypt(webhook.key_id, bytes(webhook.ciphertext), webhook_purpose(webhook))
+    )
     message_id, now, body = f"msg_{delivery.message_id.hex}", timezone.now(), json.dumps(delivery.payload)
     headers = {
         "content-type": "application/json",
