@@ -49,6 +49,11 @@ def key_file() -> Path | None:
     return None if is_set else settings.PINLEDGER.data_dir / "encryption.keys"
 
 
+def key_source() -> str:
+    """What to call that place in a message."""
+    return str(key_file() or "PINLEDGER_ENCRYPTION_KEYS")
+
+
 def keys() -> tuple[str, ...]:
     """The file is read each time, so that a running process takes up a rotation at once."""
     configured: tuple[str, ...] = settings.PINLEDGER.encryption_keys

@@ -32,9 +32,11 @@ def show_key() -> None:
 def rotate_key(at_once: bool) -> None:
     """Publish a new signing key, which takes over in an hour, and print its thumbprint."""
     with open_registry():
+        from registry.cli import database
         from registry.lifecycle.keys import rotate_signing_key
         from registry.permissions import COMMAND_LINE
 
+        database.refuse_missing_keys()  # or the running registry could not open the new signing key
         click.echo(rotate_signing_key(COMMAND_LINE, at_once=at_once).public["kid"])
     click.echo("Make a backup now: gateways won't trust an earlier one's key for long.", err=True)
 
@@ -56,7 +58,7 @@ def rotate_encryption_key() -> None:
 
         database.require_keys()
         key_file = encryption.key_file()
-        source = visible(str(key_file or "PINLEDGER_ENCRYPTION_KEYS"))
+        source = visible(encryption.key_source())
         if key_file and not settings.PINLEDGER.database_url:  # so every process reads this very file
             with database.schema_lock():  # two rotations at once must not drop each other's key
                 _add_key(key_file)

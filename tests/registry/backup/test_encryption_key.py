@@ -149,3 +149,13 @@ def test_the_key_of_an_outgoing_signing_key_is_needed_until_it_is_withdrawn(worl
         database.require_keys()
     keys.rotate_signing_key(world.admin, at_once=True)
     database.require_keys()
+
+
+def test_a_shell_with_the_wrong_key_cannot_replace_the_signing_key(cli, world, use_keys):
+    database.require_keys()
+    signing = SigningKey.objects.get()
+    use_keys(NEW)
+    assert signing.key_id in cli("key", "rotate", "--now", exit_code=2).stderr
+    assert SigningKey.objects.get().published_until is None
+    world.configure(allow_lost_keys=True)
+    assert cli("key", "rotate", "--now").stdout.strip() == SigningKey.objects.latest("pk").public["kid"]
