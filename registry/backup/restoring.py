@@ -13,7 +13,8 @@ from registry import encryption
 from registry.backup import archive, loading, schema
 from registry.errors import Conflict, Invalid
 from registry.lifecycle import stored_secrets
-from registry.lifecycle.restore import Replaced, begin_hold, read_replaced
+from registry.lifecycle.replaced import Replaced, read_replaced
+from registry.lifecycle.restore import begin_hold
 from registry.permissions import Actor
 
 _OWN_TABLES = ("registry_", "django_", "auth_", "account_", "socialaccount_")
@@ -56,10 +57,15 @@ def restore(actor: Actor, backup: archive.Reader, other_keys: Sequence[str]) -> 
 def _require_keys(key_ids: Iterable[str], other_keys: Sequence[str]) -> None:
     missing = sorted(set(key_ids) - set(encryption.known_key_ids(other_keys)))
     if missing and not settings.PINLEDGER.allow_lost_keys:
+        advice = (
+            "It is not in the --keys file either, which must hold keys alone, one a line, in UTF-8."
+            if other_keys
+            else "Give --keys with the old registry's encryption.keys, or add its key to "
+            "PINLEDGER_ENCRYPTION_KEYS."
+        )
         raise Invalid(
             f"The secrets to restore need an encryption key that is not here (key id {', '.join(missing)}). "
-            "Give --keys with the old registry's encryption.keys, or add its key to "
-            "PINLEDGER_ENCRYPTION_KEYS. If it is gone for good, set PINLEDGER_ALLOW_LOST_KEYS=true."
+            f"{advice} If it is gone for good, set PINLEDGER_ALLOW_LOST_KEYS=true."
         )
 
 

@@ -42,7 +42,7 @@ def backup_command(file: Path) -> None:
         if missing := sorted(set(header.key_ids) - set(encryption.known_key_ids())):
             lines.append(f"Restoring needs an encryption key that is not here (key id {', '.join(missing)}).")
         elif header.key_ids:
-            source = encryption.key_file() or "PINLEDGER_ENCRYPTION_KEYS"
+            source = encryption.key_source()
             lines.append(f"Restoring also needs {source}, which is not in the backup. Keep a copy elsewhere.")
     click.echo("\n".join(map(visible, lines)), err=is_piped)
 
@@ -77,15 +77,22 @@ def restore_command(
         from registry.lifecycle import restore
         from registry.permissions import COMMAND_LINE
 
-        if confirm:
-            serial = restore.confirm(COMMAND_LINE, unchecked=unchecked)
-            click.echo(f"The catalog is served again, from serial {serial}.")
-        else:
-            click.echo(_describe(restore.current_hold()))
+        hold = restore.current_hold()
+        if status:
+            click.echo(_describe(hold))
+            return
+        serial = restore.confirm(COMMAND_LINE, unchecked=unchecked)
+    click.echo(f"The catalog is served again, from serial {serial}.")
+    if hold and (unverified := hold.unchecked + hold.failing + hold.unreadable):
+        click.echo(
+            f"Served versions that no check has verified since the restore: {unverified:,} of "
+            f"{hold.approved:,}. Each one's page says why."
+        )
 
 
 def _restore(file: IO[bytes], other_keys: list[str], *, replace: bool) -> None:
     with _any_database("Nothing was changed."):
+        from registry import encryption
         from registry.backup import archive, restoring
         from registry.cli import database
         from registry.lifecycle.restore import current_hold
@@ -102,6 +109,9 @@ def _restore(file: IO[bytes], other_keys: list[str], *, replace: bool) -> None:
             restoring.restore(COMMAND_LINE, backup, other_keys)
     with open_registry():
         click.echo(_describe(current_hold()))
+    if other_keys:
+        source = visible(encryption.key_source())
+        click.echo(f"From now on, this registry and its backups need {source}. Keep a copy elsewhere.")
     click.echo(
         "Start the registry, and redo any suspension or revocation that came after the backup.\n"
         "When the checks are done, confirm on the page /restore, or run: pinledger restore --confirm"

@@ -1,25 +1,43 @@
 """Nothing is served between a restore and its confirmation, and gateways need no help afterwards."""
 
 import asyncio
+from contextlib import contextmanager
+from datetime import timedelta
 
 import pytest
+from django.db import transaction
 from django.utils import timezone
 
+from registry.api.standard.documents import OFFICIAL
 from registry.lifecycle import accounts, keys, suspension, webhooks
 from registry.lifecycle import restore as lifecycle
+from registry.lifecycle.replaced import Replaced, read_replaced
 from registry.lifecycle.transition import transition
-from registry.models import Delivery, Ledger, Server, Token, User, Watch
+from registry.models import Delivery, Ledger, Server, Token, User, Version, Watch
+from registry.models.ledger import timestamp
+from registry.permissions import COMMAND_LINE
 from scanning.client import CatalogClient
 from scanning.client.errors import RegistryUnavailableError, UntrustedError
 from tests.registry.web.pages import client_of, visit
+from tests.support.mcp_server import tool
 from tests.support.world import NAME, fresh
 
 OTHER = "com.example/other"
 
 
-def hold(world):
+def hold(world, replaced=None):
     """What a restore does once the rows are in."""
-    lifecycle.begin_hold(world.admin, timezone.now(), lifecycle.Replaced())
+    lifecycle.begin_hold(world.admin, timezone.now(), replaced or Replaced())
+
+
+@contextmanager
+def later_data():
+    """Undoes the block, as a restore would. The list then holds what a restore reads before it does so."""
+    replaced = []
+    with transaction.atomic():
+        yield replaced
+        replaced.append(read_replaced())
+        transaction.set_rollback(True)
 
 
 def catalog_messages():
@@ -81,7 +99,7 @@ def test_what_drifted_since_the_backup_is_never_served(world, server):
     assert world.served() == []
 
 
-def test_what_cannot_be_checked_is_counted_and_does_not_block_confirming(world, server):
+def test_what_cannot_be_checked_is_counted_and_does_not_block_confirming(world, server, cli):
     down = world.approved(server)
     server.required_header = ("X-Key", "which the registry lacks")
     world.approved(server, name=OTHER, descriptor={"tools": server.tools})
@@ -89,7 +107,7 @@ def test_what_cannot_be_checked_is_counted_and_does_not_block_confirming(world, 
     world.check(down)
     counts = lifecycle.current_hold()
     assert (counts.approved, counts.unchecked, counts.failing, counts.unreadable) == (2, 0, 1, 1)
-    lifecycle.confirm(world.admin)
+    assert "no check has verified since the restore: 2 of 2" in cli("restore", "--confirm").stdout
 
 
 def test_every_page_says_so_and_only_an_admin_confirms(world, server):
@@ -104,6 +122,7 @@ def test_every_page_says_so_and_only_an_admin_confirms(world, server):
     assert world.served() == [(NAME, "1.0.0")]
 
 
+@pytest.mark.usefixtures("same_tables")
 def test_what_the_replaced_data_had_withdrawn_stays_withdrawn(world, server, cli, backup, restore):
     kept, killed = world.approved(server), world.approved(server, name=OTHER)
     gateway, leaver = world.gateway(), world.api(world.outsider)
@@ -118,6 +137,84 @@ def test_what_the_replaced_data_had_withdrawn_stays_withdrawn(world, server, cli
     assert [api.get("/catalog").status_code for api in (gateway, leaver)] == [401, 401]
     assert not User.objects.get(username="oscar").is_active
     cli("verify-log")
+
+
+def kill():
+    suspension.suspend_server(COMMAND_LINE, Server.named(NAME), "Compromised.")
+
+
+@pytest.mark.parametrize("how", ["superseded", "staged", "staged beside a drift", "released"])
+def test_a_killed_server_does_not_come_back_as_another_version(world, server, how):
+    first = world.approved(server)
+    if how != "superseded":
+        coming = [*server.tools, tool("new")]
+        world.approve(world.submit(server.url, version="2.0.0", descriptor={"tools": coming}))
+    if how == "staged beside a drift":
+        server.tools.append(tool("stray"))
+        world.check(first)
+
+    with later_data() as replaced:
+        if how == "superseded":
+            world.approved(server, version="2.0.0")
+        else:
+            server.tools[:] = coming
+        if how == "released":
+            world.check(first)
+            assert world.served() == [(NAME, "2.0.0")]
+        kill()
+    hold(world, *replaced)
+    for version in Version.objects.all():
+        world.check(version)
+    lifecycle.confirm(world.admin)
+    assert world.served() == []
+
+
+def test_a_version_that_was_only_superseded_since_is_served(world, server):
+    world.approved(server)
+    with later_data() as replaced:
+        world.approved(server, version="2.0.0")
+    hold(world, *replaced)
+    lifecycle.confirm(world.admin, unchecked=True)
+    assert world.served() == [(NAME, "1.0.0")]
+
+
+def test_a_suspension_that_the_backup_has_seen_lifted_is_not_brought_back(world, server):
+    version = world.approved(server)
+    kill()
+    standby = read_replaced()
+    world.approve(version)
+    hold(world, standby)
+    assert fresh(version).state == "approved"
+
+
+def test_a_check_that_a_fast_clock_dated_is_not_taken_for_a_new_one(world, server):
+    world.approved(server)
+    Watch.objects.update(checked_at=timezone.now() + timedelta(minutes=10))
+    hold(world)
+    assert lifecycle.current_hold().unchecked == 1
+
+
+def test_mirrors_and_webhooks_hear_of_every_entry_again(world, server):
+    world.approved(server)
+    other = world.approved(server, name=OTHER)
+    world.profile({NAME: ["get_issue"]})
+    webhooks.add_webhook(world.admin, "siem", server.url, ["catalog"])
+    mirror, last_synced = world.gateway().client, timestamp(timezone.now())
+    hold(world)
+    suspension.suspend(world.admin, other, "Killed after the backup.")
+    serial = lifecycle.confirm(world.admin, unchecked=True)
+
+    assert Delivery.objects.get(channel="webhook").payload["data"] == {
+        "serial": serial,
+        "upserts": [{"name": NAME, "version": "1.0.0"}],
+        "removals": [{"name": OTHER, "version": "1.0.0"}],
+        "profiles": ["support"],
+    }
+    synced = mirror.get("/v0.1/servers", {"updated_since": last_synced}).json()["servers"]
+    assert {each["server"]["name"]: each["_meta"][OFFICIAL]["status"] for each in synced} == {
+        NAME: "active",
+        OTHER: "deleted",
+    }
 
 
 class Gateway:
@@ -160,9 +257,10 @@ def go_on_after_the_backup(world, server, gateways):
 
 
 def lose_the_database(monkeypatch):
-    monkeypatch.setattr("registry.backup.restoring.read_replaced", lifecycle.Replaced)
+    monkeypatch.setattr("registry.backup.restoring.read_replaced", Replaced)
 
 
+@pytest.mark.usefixtures("same_tables")
 def test_gateways_that_are_ahead_carry_on_even_after_a_second_restore_of_the_same_backup(
     world, server, gateways, cli, backup, restore, monkeypatch
 ):
@@ -185,6 +283,7 @@ def test_gateways_that_are_ahead_carry_on_even_after_a_second_restore_of_the_sam
     assert [names(gateway.refresh()) for gateway in gateways] == [[], []]
 
 
+@pytest.mark.usefixtures("same_tables")
 def test_a_key_that_was_withdrawn_since_is_not_brought_back(
     world, server, gateways, cli, backup, restore, monkeypatch
 ):

@@ -92,6 +92,7 @@ def test_a_backup_of_an_earlier_schema_restores_and_is_migrated(version, backup,
     assert_same(before, restores=1)
 
 
+@pytest.mark.usefixtures("same_tables")
 def test_a_backup_is_of_one_moment_and_holds_up_no_writer(world, cli, restore, tmp_path, monkeypatch):
     def add_person():
         accounts.add_user(world.admin, "late", "late@example.com", "member", ["late"])
@@ -177,18 +178,21 @@ def test_a_registry_with_data_is_replaced_only_when_told(cli, backup):
     assert not Event.objects.filter(action="restored").exists()
 
 
+@pytest.mark.usefixtures("same_tables")
 def test_the_wrong_key_is_refused_and_the_old_one_brings_secrets_under_the_new(
     world, server, version, backup, restore, tmp_path
 ):
     path, before = backup(), all_rows()
     world.configure(encryption_keys=("n" * 32,))
     (keys := tmp_path / "old.keys").write_text("w" * 32)
-    for options in ([], ["--keys", str(keys)]):
-        assert Credential.objects.get().key_id in restore(path, *options, exit_code=2).stderr
+    for options, advice in (([], "Give --keys"), (["--keys", str(keys)], "not in the --keys file")):
+        refusal = restore(path, *options, exit_code=2).stderr
+        assert Credential.objects.get().key_id in refusal
+        assert advice in refusal
     assert all_rows() == before
 
     keys.write_text(f"{'w' * 32}\r\n{KEY}\r\n", encoding="utf-8-sig")
-    restore(path, "--keys", str(keys))
+    assert "its backups need" in restore(path, "--keys", str(keys)).stdout
     server.required_header = ("Authorization", f"Bearer {SECRET}")
     assert world.check(version).watch.outcome == "matched"
 
