@@ -98,7 +98,8 @@ if PINLEDGER.database_url:
     _database = environ.Env.db_url_config(PINLEDGER.database_url)
     _options = {"connect_timeout": 5, **_database.get("OPTIONS", {})}
     _options["pool"] = {"min_size": 1, "max_size": 12, "timeout": 10, "reconnect_timeout": 5}
-    DATABASES = {"default": {**_database, "OPTIONS": _options, "CONN_HEALTH_CHECKS": True}}
+    # The pool keeps connections, and Django refuses it beside a `conn_max_age` from the URL.
+    DATABASES = {"default": {**_database, "OPTIONS": _options, "CONN_MAX_AGE": 0, "CONN_HEALTH_CHECKS": True}}
 else:
     DATABASES = {
         "default": {

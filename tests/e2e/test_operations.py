@@ -26,6 +26,7 @@ def doctor(env, *arguments, **settings):
     found = {check["name"]: check for check in report["checks"]}
     assert result.returncode == bool(failed(found)) == (not report["ok"])
     assert "hunter2" not in result.stdout + result.stderr
+    assert "Traceback" not in result.stderr
     return found
 
 
@@ -98,7 +99,7 @@ def test_services_that_refuse_or_never_answer_do_not_hold_it_up(tmp_path, is_sil
         found = doctor(
             environment(DATA_DIR=tmp_path, ALLOWED_NETWORKS="127.0.0.1"),
             *("--timeout=2" if is_silent else "--timeout=30", f"--url=https://{address}"),
-            DATABASE_URL=f"postgresql://{address}/name?connect_timeout=600",
+            DATABASE_URL=f"postgresql://{address}/name?connect_timeout=600&conn_max_age=60",
             REDIS_URL=f"redis://{address}",
             EMAIL_URL=f"smtp://{address}",
         )
