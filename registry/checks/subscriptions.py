@@ -15,8 +15,9 @@ from registry.checks.oauth import Authorizer
 from registry.checks.subscription_leases import Share
 from registry.checks.threads import off_loop, surviving
 from scanning.errors import ScanningError
+from scanning.outbound.client import GuardedClient
 from scanning.probe.faults import Fault, Rejected, as_fault
-from scanning.probe.subscription import ListeningClient, greeted, hear_notices
+from scanning.probe.subscription import greeted, hear_notices
 
 _REVISE_SECONDS = 1.0
 _OPENING_SECONDS = 0.5  # a stream that has lasted this long is taken to be open
@@ -56,7 +57,7 @@ class Subscriptions:
 
     def __init__(self, authorizer: Authorizer, check_at_once: Callable[[list[int]], object]) -> None:
         self._authorizer, self._check_at_once = authorizer, check_at_once
-        self._http = ListeningClient(settings.PINLEDGER.outbound)
+        self._http = GuardedClient(settings.PINLEDGER.outbound)
         self._hosts = HostGate()
         self._share = Share()
         self._held: dict[int, tuple[Hashable, asyncio.Task[None]]] = {}

@@ -36,6 +36,7 @@ class Endpoint:
     url: Url
     headers: Mapping[str, str] = field(repr=False)
     seconds: float
+    max_bytes: int = _MAX_STREAM_BYTES  # of one response
 
 
 class HttpChannel(Channel):
@@ -57,7 +58,7 @@ class HttpChannel(Channel):
             url,
             headers={**self._endpoint.headers, **version, **headers},
             body=None if message is None else json.dumps(message).encode(),
-            max_bytes=_MAX_STREAM_BYTES,
+            max_bytes=self._endpoint.max_bytes,
             seconds=self._endpoint.seconds,
             repeatable=not (call and call.acts),
         )

@@ -3,13 +3,11 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from typing import Any
 
 from scanning.jsonvalue import JsonObject
 from scanning.limits import CHECK_TIMEOUT_SECONDS, MIB
 from scanning.outbound import Url
 from scanning.outbound.client import GuardedClient
-from scanning.outbound.response import Response
 from scanning.probe.faults import Silent
 from scanning.probe.http import Endpoint, channels_to
 from scanning.probe.negotiation import Negotiation
@@ -21,17 +19,7 @@ from scanning.probe.session import Session
 _STREAM_SECONDS = 86_400.0  # callers end a stream long before
 _CLOSE_SECONDS = 1.0
 _ALLOWANCE_SECONDS = 60
-_MOST_STREAM_BYTES = MIB
-
-
-class ListeningClient(GuardedClient):
-    """Takes far less than a probe does: notices are small, and thousands of streams are held at once."""
-
-    @asynccontextmanager
-    async def request(self, *arguments: Any, **options: Any) -> AsyncIterator[Response]:
-        options["max_bytes"] = _MOST_STREAM_BYTES
-        async with super().request(*arguments, **options) as response:
-            yield response
+_MOST_STREAM_BYTES = MIB  # notices are small, and thousands of streams are held at once
 
 
 def offers_notices(context: JsonObject) -> bool:
@@ -42,9 +30,9 @@ def offers_notices(context: JsonObject) -> bool:
 
 
 @asynccontextmanager
-async def greeted(client: ListeningClient, remote: Remote) -> AsyncIterator[Session]:
+async def greeted(client: GuardedClient, remote: Remote) -> AsyncIterator[Session]:
     """A session that has only shaken hands, and ends with the block. Raises ScanningError."""
-    endpoint = Endpoint(client, Url.parse(remote.url), remote.headers, _STREAM_SECONDS)
+    endpoint = Endpoint(client, Url.parse(remote.url), remote.headers, _STREAM_SECONDS, _MOST_STREAM_BYTES)
     channels = channels_to(endpoint, remote.transport, lambda _: None)
     try:
         try:
