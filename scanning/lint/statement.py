@@ -3,9 +3,8 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property, reduce
 from itertools import pairwise
-from operator import iadd, itemgetter
+from operator import itemgetter
 from typing import Final, NamedTuple
 
 from scanning.lint.concepts import CODE, codes
@@ -61,7 +60,7 @@ _DETAIL = frozenset(codes("READ SET PUT ASKED ONLY AFTER PATH PRIOR PAY RECIPIEN
 _CALM = (_DETAIL - {CODE["AFTER"]}) | frozenset(codes("NAME CALL RULES"))  # nor any number of these
 
 
-@dataclass
+@dataclass(slots=True)
 class Subject:
     """What a text describes. `tools` gives LOOKUP or ACTION for the key of each tool on the server."""
 
@@ -69,20 +68,15 @@ class Subject:
     tools: Mapping[str, str] = field(default_factory=dict)
     parameters: frozenset[str] = frozenset()
     owns_tools: bool = False  # it speaks for the whole server
+    key: str = field(init=False)
+    purpose: frozenset[str] = field(init=False)  # the concepts in the name
+    topic: frozenset[str] = field(init=False)  # how the name's words begin
 
-    @cached_property
-    def key(self) -> str:
-        return key_of(self.name)
-
-    @cached_property
-    def purpose(self) -> frozenset[str]:
-        """The concepts in the name."""
-        return frozenset(map(_CODE_OF, tokenize(" ".join(name_words(self.name[:200])))))
-
-    @cached_property
-    def topic(self) -> frozenset[str]:
-        """How the name's words begin."""
-        return frozenset([word[:4] for word in name_words(self.name[:200]) if len(word) > 2])
+    def __post_init__(self) -> None:
+        words = name_words(self.name[:200])
+        self.key = key_of(self.name)
+        self.purpose = frozenset(map(_CODE_OF, tokenize(" ".join(words))))
+        self.topic = frozenset([word[:4] for word in words if len(word) > 2])
 
 
 def tool_codes(names: list[str]) -> dict[str, str]:
@@ -115,7 +109,9 @@ def names_a_destroyer(statement: Statement, subject: Subject) -> bool:
 
 
 def tokenize(sentence: str) -> list[Token]:
-    tokens: list[Token] = reduce(iadd, map(TOKENS_OF.__getitem__, sentence.split()), [])
+    tokens: list[Token] = []
+    for chunk in sentence.split():
+        tokens += TOKENS_OF[chunk]
     keys = list(map(_KEY_OF, tokens))
     if not _PHRASE_KEYS.isdisjoint(pairwise(keys)):
         tokens = _join_phrases(tokens)
