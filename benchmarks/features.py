@@ -112,8 +112,8 @@ class Bench:
         self.rows.clear()
 
 
-def fill(bench: Bench, servers: int) -> None:
-    """With a profile of a tenth of the servers, and ten audit events for each server."""
+def fill(bench: Bench, servers: int) -> list[str]:
+    """With ten audit events for each server, and a profile of a tenth of them, whose URLs it returns."""
     from django.db import transaction
 
     from registry.lifecycle.transition import transition
@@ -121,7 +121,7 @@ def fill(bench: Bench, servers: int) -> None:
     from registry.permissions import COMMAND_LINE
 
     last = Change.objects.latest("pk").pk
-    grow(_FLEET, servers)
+    grow(_FLEET, servers + Version.objects.exclude(state="approved").count())
     with transaction.atomic():  # an export finds a tool's text by its entry's digest and its name
         grown = Change.objects.served().filter(pk__gt=last)
         for pk, stored, digest in grown.values_list("pk", "entry", "version__approval__descriptor"):
@@ -132,8 +132,10 @@ def fill(bench: Bench, servers: int) -> None:
     with transition(COMMAND_LINE) as step:
         for _ in range(step.ledger.event_count, 10 * servers):
             step.record("uploaded", digest=digest)
-    names = Version.objects.order_by("pk").values_list("server__name", flat=True)[: servers // 10]
-    bench.send("PUT", "/profiles/tenth", {"servers": [{"name": name} for name in names]})
+    approved = Version.objects.filter(state="approved").order_by("pk")
+    urls = dict(approved.values_list("server__name", "endpoint_key")[: servers // 10])
+    bench.send("PUT", "/profiles/tenth", {"servers": [{"name": name} for name in urls]})
+    return list(urls.values())
 
 
 def reads(bench: Bench, change: Callable[[], tuple[()]]) -> None:
@@ -179,7 +181,7 @@ def reads(bench: Bench, change: Callable[[], tuple[()]]) -> None:
 
 
 def by_servers(bench: Bench, servers: int, registry_url: str) -> None:
-    fill(bench, servers)
+    urls = fill(bench, servers)
     first, tools = "com.example/fleet-0", json.loads(tools_of(0))
     path, access = f"/servers/{first}/versions/1", cycle(("sensitive", "allow"))
     post, inventory = partial(bench.send, "POST"), bench.folder / "mcp.json"
@@ -212,6 +214,11 @@ def by_servers(bench: Bench, servers: int, registry_url: str) -> None:
     bench.time("kill switch, in the profile", partial(post, f"/servers/{first}/suspend", _REASON), reinstate)
     bench.time("`suspend`", bench.command("suspend", first), reinstate)
     reinstate()
+    inventory.write_text(config(**{f"s{number}": url for number, url in enumerate(urls)}))
+    bench.time("`import --dry-run`, a tenth", bench.command("import", "--dry-run", inventory))
+    bench.time("`audit`, a tenth", bench.command("audit", "--registry", registry_url, inventory))
+    bench.time("`export vscode`", bench.command("export", "vscode"))
+    bench.time("`verify-log`", bench.command("verify-log"))
     bench.time("submit", submit)
     bench.time("approve", bench.approve, lambda: (submit(),))
     bench.time(
@@ -222,11 +229,6 @@ def by_servers(bench: Bench, servers: int, registry_url: str) -> None:
     bench.time(
         "import 100", lambda text: post("/imports", {"files": [{"content": text}]}, "olive"), new_inventory
     )
-    inventory.write_text(config(**{f"s{number}": _FLEET.url(number) for number in range(servers // 10)}))
-    bench.time("`import --dry-run`, a tenth", bench.command("import", "--dry-run", inventory))
-    bench.time("`audit`, a tenth", bench.command("audit", "--registry", registry_url, inventory))
-    bench.time("`export vscode`", bench.command("export", "vscode"))
-    bench.time("`verify-log`", bench.command("verify-log"))
 
 
 def by_tools(bench: Bench, size: int) -> None:
