@@ -36,8 +36,7 @@ _PRIVATE_KEY = re.compile(
 _URL_PASSWORD = re.compile(r"://[^\s/:@\"']{0,100}+:(?P<secret>[^\s/@\"'{}$<>]{8,200}+)@")
 _SHORTEST_CREDENTIAL = len("://:password@")
 _NAME = r"(?:secret|token|passw(?:or)?d|(?:api|access|secret|private|account)[_-]?key|authorization)"
-_ENDS_IN_SHORTEST_CREDENTIAL = len("://:password@")
-_NAME = re.compile(rf"(?i){_NAME}$")
+_ENDS_IN_NAME = re.compile(rf"(?i){_NAME}$")
 _NAMED = SkippingPattern(
     rf"{_NAME}"
     r"\\?[\"']?[ \t]{0,3}[:=][ \t]{0,3}(?:\\?[\"'])?(?:(?:bearer|basic|token) )?"
