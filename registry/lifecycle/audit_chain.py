@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import orjson
+from django.db import OperationalError
 from django.db.models import Max
 
 from registry.errors import Invalid
@@ -12,6 +13,7 @@ from scanning import signing
 
 _BATCH = 500
 _UNREADABLE = (ValueError, TypeError, AttributeError, OverflowError, RecursionError)
+_NOT_UTF8 = "Could not decode to UTF-8"  # sqlite3 gives this error no class or code of its own
 
 
 @dataclass(frozen=True)
@@ -102,9 +104,11 @@ def _hashed_events(last_id: int) -> Iterator[tuple[Event, str | None]]:
     while True:
         try:
             batch = [(event, event.compute_hash()) for event in rest[:size]]
-        except _UNREADABLE:
+        except (*_UNREADABLE, OperationalError) as error:
+            if isinstance(error, OperationalError) and not str(error).startswith(_NOT_UTF8):
+                raise
             if size == 1:
-                yield rest.only("hash", "previous_hash")[0], None
+                yield Event(id=rest.values_list("pk", flat=True)[0]), None
                 return
             size = 1  # to find which
             continue

@@ -57,6 +57,15 @@ def test_tampering_is_named_at_its_first_event(cli, statements, bad):
     assert first_bad(cli) == bad
 
 
+@pytest.mark.parametrize("column", ["actor", "detail", "hash", "previous_hash"])
+def test_an_edit_to_bytes_that_are_not_utf8_is_named(cli, column):
+    # PostgreSQL can't hold such text, so there it is an ordinary edit.
+    text = "CAST(x'ff' AS text)" if connection.vendor == "sqlite" else "'\"?\"'"
+    with connection.cursor() as cursor:
+        cursor.execute(f"UPDATE {Event._meta.db_table} SET {column} = {text} WHERE id = 3")
+    assert first_bad(cli) == 3
+
+
 @pytest.mark.parametrize("position", [2, -1])
 def test_an_edit_with_a_fresh_hash_is_found(cli, position):
     event = list(Event.objects.order_by("pk"))[position]
