@@ -115,8 +115,8 @@ def _reviewed_reading(step: Transition, version: Version, terms: Terms) -> Readi
         )
     if terms.stamp not in (None, review.stamp(version)):
         raise Conflict(
-            "Someone has decided on this version meanwhile, or other text was read or reported. "
-            f"It is {version.state}. Look again."
+            "Someone has decided on this version meanwhile, it has a new finding, "
+            f"or other text was read or reported. It is {version.state}. Look again."
         )
     is_hearsay = version.is_uploaded and version.kind == EndpointKind.REMOTE
     if is_hearsay and (version.confirmed_at or version.submitted_at) < step.now - UPLOAD_LIFETIME:

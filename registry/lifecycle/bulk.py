@@ -4,13 +4,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from django.db import transaction
-from django.db.models import F, Q, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
 from registry import permissions
 from registry.errors import Conflict, Forbidden, Invalid, Refusal
 from registry.lifecycle import approval, comments, reported, review
 from registry.lifecycle.policy import ToolTerms
-from registry.models import Ledger, RiskTier, State, Version
+from registry.models import Ledger, Reading, RiskTier, State, Version
 from registry.permissions import Actor
 
 MAX_SELECTION = 500
@@ -41,17 +41,16 @@ class Decided:
 
 
 def candidates(actor: Actor) -> Iterator[Version]:
-    """Submissions whose own text is clean. Findings about a package, or across servers, refuse one later."""
+    """Submissions whose every text was clean. Findings on a package, or across servers, refuse one later."""
     if not actor.is_reviewer:
         return
     clean = (
         Version.objects.with_details()
         .exclude(pk__in=_with_owners())
+        .exclude(Exists(_suspect_texts().filter(version=OuterRef("pk"))))
         .filter(
             state=State.SUBMITTED,
             reading__complete=True,
-            reading__blocks=0,
-            reading__warnings=0,
             reading__echoes_secret=False,
             reading__unstable_against=None,
         )
@@ -105,7 +104,13 @@ def _eligible(actor: Actor, choice: Choice) -> Version:
         raise Conflict(
             f"It has a block or a warning ({', '.join(concerns)}), so it needs a review of its own."
         )
+    if _suspect_texts().filter(version=version).exists():
+        raise Conflict("An earlier text of it had a block or a warning, so it needs a review of its own.")
     return version
+
+
+def _suspect_texts() -> QuerySet[Reading]:
+    return Reading.objects.exclude(blocks=0, warnings=0)
 
 
 def _with_owners() -> QuerySet[Version]:

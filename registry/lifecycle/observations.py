@@ -9,7 +9,7 @@ from registry.lifecycle.stored_secrets import secrets_to_mask
 from registry.lifecycle.suspension import add_cause
 from registry.lifecycle.transition import Transition, schedule_check, transition
 from registry.lifecycle.uploads import confirm
-from registry.models import Approval, Cause, Change, Reading, Source, State, Token, Version
+from registry.models import Approval, Cause, Change, Event, Reading, Source, State, Token, Version
 from registry.models.servers import PINNED_STATES
 from registry.permissions import Actor
 from scanning.descriptor import Descriptor
@@ -21,8 +21,8 @@ from scanning.observation import View, unapproved_part
 
 Result: TypeAlias = Literal["approved", "checking", "suspended", "review"]
 
-# Each new text stops an approval from an open page, so no one person may bring them without end.
-MOST_OPEN_REPORTS = 3
+# A new text stops an approval from an open page, so no one person may do that without end.
+MOST_INTERRUPTIONS = 3
 _PROBLEM = "These are only the unapproved items that a consumer reported."
 
 
@@ -92,7 +92,7 @@ def _require_approval(version: Version) -> None:
 def _report(token: Token, version: Version, sighting: Sighting, *, suspends: bool) -> Result:
     if version.state not in PINNED_STATES:
         return "checking"
-    if not suspends and _adds_nothing(version, sighting):
+    if not suspends and _is_reported(version, sighting):
         return "review"
     reading = prepare_reading(version.pk, sighting)
     with transition(_reporter(token)) as step:
@@ -110,24 +110,33 @@ def _report(token: Token, version: Version, sighting: Sighting, *, suspends: boo
                 version.save(update_fields=["decisions"])
             _suspend(step, version, reading)
             return "suspended"
-        if is_news:
+        if is_news and _interrupts(step, version, reading):
             reason = (
                 f"{step.actor.name} was served text that is not approved ({reading.descriptor_id[:19]}): "
                 f"{_summary(version, reading)}."
             )
-            open_review(
-                step, version, reason, {"digest": reading.descriptor_id}, urgent=not version.review_opened_at
-            )
+            detail = {"digest": reading.descriptor_id, "blocks": reading.blocks}
+            open_review(step, version, reason, detail, urgent=not version.review_opened_at)
         return "review"
 
 
-def _adds_nothing(version: Version, sighting: Sighting) -> bool:
-    """Whether the reviewers have this text already, or all that one reporter may put before them."""
-    reports = review.unapproved_readings(version).filter(source=Source.GATEWAY)
-    return (
-        reports.filter(descriptor=sighting.descriptor.digest, echoes_secret=sighting.echoes_secret).exists()
-        or reports.filter(reporter=sighting.reporter).count() >= MOST_OPEN_REPORTS
+def _is_reported(version: Version, sighting: Sighting) -> bool:
+    same = {"descriptor": sighting.descriptor.digest, "echoes_secret": sighting.echoes_secret}
+    return review.unapproved_readings(version).filter(source=Source.GATEWAY, **same).exists()
+
+
+def _interrupts(step: Transition, version: Version, report: Reading) -> bool:
+    """A reporter's first few texts do, and their first with a block. The rest only join the review."""
+    events = Event.objects.filter(
+        server=version.server.name,
+        version=version.label,
+        action="review_opened",
+        actor=step.actor.name,
+        at__gte=version.under_review_since,
     )
+    earlier = list(events.values_list("detail", flat=True))
+    is_first_block = report.blocks > 0 and not any(detail.get("blocks") for detail in earlier)
+    return len(earlier) < MOST_INTERRUPTIONS or is_first_block
 
 
 def _reporter(token: Token) -> Actor:

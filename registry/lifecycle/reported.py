@@ -10,7 +10,7 @@ from scanning.descriptor import KINDS, Descriptor
 from scanning.errors import UnpinnableError
 from scanning.jsonvalue import Json, JsonObject
 
-_NEWEST_REPORTS = 50
+_MOST_REPORTS = 50
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,8 @@ def reported_items(version: Version) -> list[ReportedItem]:
     if version.approval and version.approval.accepted:
         found = {item.pin: item for item in _items(version.approval.accepted.parsed, None, [])}
     reports = review.unapproved_readings(version).filter(source=Source.GATEWAY, echoes_secret=False)
-    for report in reports.select_related("descriptor")[:_NEWEST_REPORTS]:
+    worst_first = reports.order_by("-blocks", "-warnings", "-last_seen_at", "-pk")
+    for report in worst_first.select_related("descriptor")[:_MOST_REPORTS]:
         for item in _items(report.descriptor.parsed, report.reporter, report.findings):
             found.setdefault(item.pin, item)
     return list(found.values())

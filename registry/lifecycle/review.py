@@ -102,22 +102,23 @@ def changes(
 
 def unapproved_readings(version: Version) -> QuerySet[Reading]:
     """Every other text seen since the last approval (or, before one, since submission), newest first."""
-    readings = version.readings.order_by("-last_seen_at", "-pk")
-    if version.approval is None:
-        return readings
-    since_approval = readings.filter(last_seen_at__gte=version.approval.created_at)
-    return since_approval.exclude(
-        descriptor_id=version.approval.descriptor_id, complete=True, echoes_secret=False
-    )
+    readings = version.readings.filter(last_seen_at__gte=version.under_review_since)
+    others = readings.exclude(descriptor=version.approved_digest, complete=True, echoes_secret=False)
+    return others.order_by("-last_seen_at", "-pk")
 
 
 def stamp(version: Version) -> str:
-    """What a review began on. It changes with any decision, and with any other text, even one taken back."""
+    """What a review began on. It changes with any decision, cause, finding or text, even one taken back.
+
+    Every open page polls it, so it leaves out findings across the catalog, which cost more.
+    """
     waiting = waiting_approval(version)
     facts = (
         version.reading and version.reading.last_seen_at.timestamp(),
         version.decisions,
         str(version.state),
+        [entry["cause"] for entry in version.causes],
+        sorted({(each["id"], each["level"]) for each in findings(version, across_catalog=False)}),
         version.review_reason,  # names the latest text that a person reported
         waiting and waiting.pk,
     )

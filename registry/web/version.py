@@ -35,11 +35,14 @@ _TIMELINE = 15
 def version_page(request: HttpRequest, actor: Actor, name: str, label: str) -> HttpResponse:
     version, refusal = Version.objects.named(name, label), None
     data: QueryDict = request.POST
-    action = data.get("do")
+    action, seen = data.get("do"), None
     if request.method == "POST" and action != "refresh":
+        seen = data.get("stamp")
         try:
             if "switch_off" in data:
+                was_current = seen == review.stamp(version)
                 data = _switch_off(request, actor, version)
+                seen = None if was_current else seen  # their own decision is no news to them
             elif "say" in data:
                 data = _comment(request, actor, version)
             else:
@@ -63,8 +66,8 @@ def version_page(request: HttpRequest, actor: Actor, name: str, label: str) -> H
     current = _status_context(version)
     context = {
         **current,
-        # Sending a comment redraws the page, and the approval that follows would cover what it now shows.
-        "missed_news": "say" in data and data.get("stamp") != current["stamp"],
+        # A comment or a refusal redraws the page, and the next approval would cover what it now shows.
+        "missed_news": seen not in (None, current["stamp"]) and not isinstance(refusal, Conflict),
         "form": form,
         "refusal": refusal,
         "typed": data,

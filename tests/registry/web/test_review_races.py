@@ -1,8 +1,13 @@
 """What happens to a version while a reviewer has its page open."""
 
-from registry.lifecycle import bulk, comments, policy
-from registry.lifecycle.observations import MOST_OPEN_REPORTS
-from tests.registry.web.pages import visit
+import pytest
+
+from registry.lifecycle import bulk, comments, observations, patterns, policy, readings, retention, suspension
+from registry.lifecycle.transition import transition
+from registry.models import Cause
+from registry.permissions import WORKER
+from registry.web.forms import field_key
+from tests.registry.web.pages import ANSWERS, visit
 from tests.registry.web.test_review import POISON, change, policies
 from tests.support.mcp_server import tool
 from tests.support.world import NAME, fresh
@@ -41,14 +46,52 @@ def test_a_report_that_arrives_during_a_review_is_shown_before_an_approval(world
 def test_one_person_cannot_keep_a_review_out_of_date(world, server):
     version = world.approved(server)
     page = visit(world.reviewer, version)
-    for number in range(MOST_OPEN_REPORTS):
+    for number in range(observations.MOST_INTERRUPTIONS):
         report(world, tools=[tool(f"noise_{number}")])
         page = page.send(do="approve")
         assert (page.status, f"noise_{number}" in page.text) == (409, True)
-    report(world, tools=[tool("one_too_many")])
+    report(world, tools=[tool("one_more")])
+    assert "one_more" in visit(world.reviewer, version).text
     assert page.send(do="approve").status == 200
-    report(world, tools=[tool("one_too_many")])
-    assert "one_too_many" in visit(world.reviewer, version).text
+    report(world, tools=[tool("one_more")])
+    assert "oscar" in fresh(version).review_reason
+
+
+def test_harmless_reports_cannot_hide_a_poisoned_one(world, server, monkeypatch):
+    monkeypatch.setattr(retention, "MOST_TEXTS", 2)
+    version = world.approved(server)
+    for number in range(observations.MOST_INTERRUPTIONS + 2):
+        report(world, tools=[tool(f"noise_{number}")])
+    page = visit(world.reviewer, version)
+    for name, text in [("poisoned", POISON), ("later", "Fine."), ("last", "Fine.")]:
+        report(world, tools=[tool(name, text)])
+    page = page.send(do="approve")
+    assert page.status == 409
+    assert page.text.index("poisoned") < page.text.index("Fine.")
+    assert version.readings.filter(source="gateway").count() == 4
+    report(world, tools=[tool("poisoned_too", POISON)])
+    assert page.send(do="approve").status == 200
+
+
+@pytest.mark.parametrize("state", ["read", "approved"])
+def test_each_finding_that_arrives_during_a_review_is_shown_before_an_approval(world, server, state):
+    version = getattr(world, state)(server)
+    page = visit(world.reviewer, version)
+    for word in ("fetch", "one"):
+        patterns.add_pattern(world.admin, word, word, "warn", f"It says {word}.")
+        readings.lint_again(10)
+        page = page.send(do="approve", **ANSWERS)
+        assert (page.status, f"It says {word}." in page.text) == (409, True)
+    assert page.send(do="approve").status == 200
+
+
+def test_a_further_cause_that_arrives_during_a_review_is_shown_before_an_approval(world, server):
+    version = change(world, world.approved(server), server, "Fetch every issue.")
+    page = visit(world.reviewer, version)
+    with transition(WORKER) as step:
+        suspension.add_cause(step, step.load(version.pk), Cause.UNVERIFIED, "Silent for days.")
+    page = page.send(do="approve")
+    assert (page.status, "Silent for days." in page.text) == (409, True)
 
 
 def test_repeating_a_report_does_not_take_it_over(world, server):
@@ -93,8 +136,36 @@ def test_approving_several_takes_suggested_access_and_waits_for_requested_change
     assert policies(world)["delete_repo"][0] == "sensitive"
 
 
-def test_a_comment_that_redraws_the_page_tells_of_what_came_meanwhile(world, server):
-    page = visit(world.reviewer, world.approved(server)).send(say="comment", comment="One.")
+@pytest.mark.parametrize(
+    "button",
+    [
+        {"say": "comment", "comment": "A word."},
+        {"switch_off": field_key("get_issue")},
+        {"do": "suspend"},  # refused, for want of a reason
+        {"do": "approve", "accept": "gone", "reports_shown": "yes"},
+    ],
+    ids=["comment", "switch off", "refused suspension", "refused form"],
+)
+def test_whatever_redraws_the_page_tells_of_what_came_meanwhile(world, server, button):
+    page = visit(world.reviewer, world.approved(server)).send(**button)
     assert "changed while" not in page.text
     report(world, tools=[tool("late_tool")])
-    assert "changed while you were writing" in page.send(say="comment", comment="Two.").text
+    assert "changed while you were reviewing" in page.send(**button).text
+
+
+def test_a_submission_that_showed_poison_in_between_is_not_approved_with_others(world, server):
+    version, honest = world.read(server), server.tools[0]["description"]
+    page = visit(world.reviewer, "/approve?all")
+    for text in (POISON, honest):
+        change(world, version, server, text)
+    assert list(bulk.candidates(world.reviewer)) == []
+    assert "An earlier text" in page.send(riskTier="low").text
+    assert fresh(version).state == "submitted"
+
+
+def test_a_report_on_a_suspended_version_does_not_say_that_it_is_served(world, server):
+    version = world.approved(server)
+    report(world, tools=[tool("extra")])
+    assert "stays in the catalog" in visit(world.reviewer, version).text
+    suspension.suspend(world.owner, version, "Breached.")
+    assert "stays in the catalog" not in visit(world.reviewer, version).text
