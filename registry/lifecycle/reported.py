@@ -38,8 +38,7 @@ def reported_items(version: Version) -> list[ReportedItem]:
     if version.approval and version.approval.accepted:
         found = {item.pin: item for item in _items(version.approval.accepted.parsed, None, [])}
     reports = review.unapproved_readings(version).filter(source=Source.GATEWAY, echoes_secret=False)
-    worst_first = reports.order_by("-blocks", "-warnings", "-last_seen_at", "-pk")
-    for report in worst_first.select_related("descriptor")[:_MOST_REPORTS]:
+    for report in review.worst_first(reports).select_related("descriptor")[:_MOST_REPORTS]:
         for item in _items(report.descriptor.parsed, report.reporter, report.findings):
             found.setdefault(item.pin, item)
     return list(found.values())

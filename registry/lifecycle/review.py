@@ -107,6 +107,11 @@ def unapproved_readings(version: Version) -> QuerySet[Reading]:
     return others.order_by("-last_seen_at", "-pk")
 
 
+def worst_first(readings: QuerySet[Reading]) -> QuerySet[Reading]:
+    """So that harmless texts can't push a poisoned one off a page."""
+    return readings.order_by("-blocks", "-warnings", "-last_seen_at", "-pk")
+
+
 def stamp(version: Version) -> str:
     """What a review began on. It changes with any decision, cause, finding or text, even one taken back.
 

@@ -2,14 +2,14 @@
 
 from django.contrib import messages
 from django.core.paginator import Paginator
-from django.db.models import Case, F, Q, QuerySet, When
+from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, When
 from django.db.models.functions import Coalesce
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
 from registry import permissions
 from registry.lifecycle.comments import with_requests
-from registry.models import RiskTier, State, Version
+from registry.models import Reading, RiskTier, State, Version
 from registry.permissions import Actor
 from registry.web.access import number, page
 from registry.web.listing import ATTENTION, listed_versions
@@ -24,7 +24,14 @@ def waiting_versions() -> QuerySet[Version]:
         wanted |= ATTENTION[key][1]
     is_unreviewed = Q(approval=None) | ~Q(summary="") | Q(review_opened_at__isnull=False)
     rows = with_requests(listed_versions().filter(wanted))
+    latest = OuterRef("reading__descriptor")
+    other_texts = Reading.objects.filter(
+        version=OuterRef("pk"),
+        last_seen_at__gte=Coalesce(OuterRef("approval__created_at"), OuterRef("submitted_at")),
+    ).exclude(Q(descriptor=latest) | Q(descriptor=Coalesce(OuterRef("approval__descriptor"), latest)))
     return rows.annotate(
+        has_other_block=Exists(other_texts.filter(blocks__gt=0)),  # reported, or taken back
+        advisories=F("pin__advisories"),
         blocks=F("reading__blocks"),
         warnings=F("reading__warnings"),
         tool_count=F("reading__descriptor__tool_count"),
@@ -34,7 +41,7 @@ def waiting_versions() -> QuerySet[Version]:
         ),
     ).order_by(
         F("is_with_owners").asc(),
-        Case(When(is_unreviewed & Q(reading__blocks__gt=0), then=0), default=1),
+        Case(When(is_unreviewed & Q(reading__blocks__gt=0) | Q(has_other_block=True), then=0), default=1),
         Case(When(state=State.SUSPENDED, then=0), default=1),
         Case(
             When(approval__risk_tier=RiskTier.HIGH, then=0),

@@ -18,8 +18,8 @@ from registry.web.display.painter import Painter
 
 
 def other_texts(version: Version) -> QuerySet[Reading]:
-    """The unapproved ones besides the latest."""
-    others = review.unapproved_readings(version).exclude(pk=version.reading_id or 0)
+    """The unapproved ones besides the latest, the worst first."""
+    others = review.worst_first(review.unapproved_readings(version)).exclude(pk=version.reading_id or 0)
     return others.defer("findings", "context").annotate(tool_count=F("descriptor__tool_count"))
 
 

@@ -211,6 +211,7 @@ def _review_context(version: Version, reading: Reading, form: review_form.Review
         "sections": sections,
         "painter": painter,
         "findings": groups,
+        "unwaived_blocks": sum(g.finding["level"] == "block" and not g.is_waived for g in groups),
         "fold_findings": compared
         and not version.review_opened_at
         and not any(g.needs_a_look for g in groups),

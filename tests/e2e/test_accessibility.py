@@ -27,6 +27,7 @@ DRIFTED, SERVED, NEW = (
 PAGES = [
     *("/", "/queue", "/mine", "/servers", "/submit", "/gateways", "/inbox", "/audit", "/people", "/tokens"),
     *("/import", "/unregistered", "/approve", "/history", "/patterns", "/webhooks"),
+    *("/people/1", "/people/chat", "/people/orphans", f"{DRIFTED}/readings"),
     *("/profiles", "/profiles/support", "/profiles/support/servers/com.example/mail"),
     *(f"/servers/{NAME}", f"/servers/{NAME}/compare", "/servers/com.example/mail", DRIFTED, SERVED, NEW),
 ]

@@ -159,6 +159,7 @@ def test_a_submission_that_showed_poison_in_between_is_not_approved_with_others(
     for text in (POISON, honest):
         change(world, version, server, text)
     assert list(bulk.candidates(world.reviewer)) == []
+    assert "a block in another text" in visit(world.reviewer, "/queue").text
     assert "An earlier text" in page.send(riskTier="low").text
     assert fresh(version).state == "submitted"
 
