@@ -219,6 +219,11 @@ def by_servers(bench: Bench, servers: int, registry_url: str) -> None:
     bench.time("`audit`, a tenth", bench.command("audit", "--registry", registry_url, inventory))
     bench.time("`export vscode`", bench.command("export", "vscode"))
     bench.time("`verify-log`", bench.command("verify-log"))
+    bench.time("`export-log`", bench.command("export-log"))
+    configured = [{"client": "Zed", "name": url, "url": url} for url in urls]
+    bench.time(
+        "report a machine, a tenth", partial(post, "/machines", {"machine": "a", "servers": configured})
+    )
     bench.time("submit", submit)
     bench.time("approve", bench.approve, lambda: (submit(),))
     bench.time(

@@ -103,6 +103,8 @@ class VersionSerializer(Shape):
         return review.findings(version, across_catalog=version.state == State.SUBMITTED)
 
     def get_changes(self, version: Version) -> list[JsonObject] | None:
+        if version.observed_digest == version.approved_digest:  # spares a list each row's descriptor
+            return None
         changes = review.changes(version)
         return None if changes is None else [change.to_json() for change in changes]
 

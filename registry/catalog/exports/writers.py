@@ -1,10 +1,11 @@
 """Serializers. All write ASCII, so that every invisible character shows as an escape."""
 
+import io
 import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import tomli_w
@@ -13,6 +14,7 @@ from yaml.representer import SafeRepresenter
 
 _MAPPING = yaml.MappingStartEvent(None, None, True), yaml.MappingEndEvent()
 _SEQUENCE = yaml.SequenceStartEvent(None, None, True), yaml.SequenceEndEvent()
+_REMEMBERED_SCALARS = 512
 _WORD = re.compile(r"(?ai)(?!(?:yes|no|on|off|true|false|null)$)[a-z][a-z0-9_-]+")
 _NOT_PLAIN = re.compile(r"[^\n -~]")
 
@@ -26,33 +28,32 @@ class Syntax:
 
 def _yaml(content: Any) -> str:
     """Feeds libyaml's emitter directly: `yaml.dump` spends most of a large export on building its nodes."""
-    events: list[yaml.Event] = [yaml.StreamStartEvent()]
-    scalar, text = lru_cache(maxsize=None, typed=True)(_scalar), cache(_scalar)
+    output = io.StringIO()
+    emit = yaml.CSafeDumper(output, width=2**30).emit
+    scalar = lru_cache(_REMEMBERED_SCALARS, typed=True)(_scalar)
 
     def add(value: Any) -> None:
         if isinstance(value, dict):
-            events.append(_MAPPING[0])
+            emit(_MAPPING[0])
             for key, member in value.items():
-                events.append(text(key))
-                if type(member) is str:
-                    events.append(text(member))
-                else:
-                    add(member)
-            events.append(_MAPPING[1])
+                emit(scalar(key))
+                add(member)
+            emit(_MAPPING[1])
         elif isinstance(value, list):
-            events.append(_SEQUENCE[0])
+            emit(_SEQUENCE[0])
             for member in value:
                 add(member)
-            events.append(_SEQUENCE[1])
+            emit(_SEQUENCE[1])
         else:
-            events.append(scalar(value))
+            emit(scalar(value))
 
+    emit(yaml.StreamStartEvent())
     for document in content if isinstance(content, list) else [content]:
-        events.append(yaml.DocumentStartEvent())
+        emit(yaml.DocumentStartEvent())
         add(document)
-        events.append(yaml.DocumentEndEvent())
-    events.append(yaml.StreamEndEvent())
-    return str(yaml.emit(events, Dumper=yaml.CSafeDumper, width=2**30))
+        emit(yaml.DocumentEndEvent())
+    emit(yaml.StreamEndEvent())
+    return output.getvalue()
 
 
 def _scalar(value: str | float | None) -> yaml.ScalarEvent:
