@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from django.db import transaction
+from django.db import connection, transaction
 from django.utils import timezone
 
 from registry.catalog.publishing import RENEW_AFTER, publish
@@ -92,10 +92,23 @@ class Transition:
 @contextmanager
 def transition(actor: Actor) -> Iterator[Transition]:
     """Keep the network and slow work outside: every other transition waits for this one."""
-    with transaction.atomic():
+    with _durably(), transaction.atomic():
         step = Transition(actor)
         yield step
         step._finish()
+
+
+@contextmanager
+def _durably() -> Iterator[None]:
+    """SQLite otherwise doesn't wait for the disk, and a power cut could undo a suspension and its serial."""
+    if connection.vendor != "sqlite" or connection.in_atomic_block:
+        yield
+        return
+    connection.cursor().execute("PRAGMA synchronous=FULL")
+    try:
+        yield
+    finally:
+        connection.cursor().execute("PRAGMA synchronous=NORMAL")
 
 
 def schedule_check(version: Version) -> None:
