@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable
 
 from django.http import HttpResponse, JsonResponse
+from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework.request import Request
 from rest_framework.views import APIView
@@ -45,7 +46,7 @@ class ChangesView(APIView):
 
     @extend_schema(
         operation_id="get_changes",
-        parameters=[OpenApiParameter("since", int, required=True), PROFILE],
+        parameters=[OpenApiParameter("since", OpenApiTypes.INT64, required=True), PROFILE],
         responses={200: ChangesSerializer, **_SIGNED},
     )
     def get(self, request: Request) -> HttpResponse:

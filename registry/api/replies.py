@@ -3,6 +3,7 @@
 import dataclasses
 from typing import Any
 
+from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers as s
 
@@ -184,6 +185,11 @@ class VersionPageSerializer(Shape):
     nextCursor = s.CharField(allow_null=True)
 
 
+@extend_schema_field(OpenApiTypes.INT64)
+class SerialField(s.IntegerField):
+    """Client generators read a plain integer as 32 bits, and a restore takes the serial past that."""
+
+
 class VersionNameSerializer(Shape):
     name = s.CharField(source="server.name")
     version = s.CharField(source="label")
@@ -191,7 +197,7 @@ class VersionNameSerializer(Shape):
 
 class ConsumerSerializer(Shape):
     name = s.CharField()
-    pulledSerial = s.IntegerField(source="pulled_serial", allow_null=True)
+    pulledSerial = SerialField(source="pulled_serial", allow_null=True)
     pulledAt = s.DateTimeField(source="pulled_at", allow_null=True)
 
 
@@ -230,7 +236,7 @@ class EventPageSerializer(Shape):
 
 
 class SignedPartSerializer(Shape):
-    serial = s.IntegerField()
+    serial = SerialField()
     issuedAt = s.DateTimeField()
     expiresAt = s.DateTimeField()
     profile = s.CharField(allow_null=True)
@@ -242,6 +248,6 @@ class CatalogSerializer(SignedPartSerializer):
 
 
 class ChangesSerializer(SignedPartSerializer):
-    since = s.IntegerField()
+    since = SerialField()
     upserts = s.ListField(child=s.DictField(), help_text="Whole entries.")
     removals = VersionNameSerializer(many=True)

@@ -150,3 +150,11 @@ def test_the_catalog_is_built_once_per_serial(world, server, django_assert_num_q
 
 def test_health_needs_no_token_and_no_particular_host(db, client):
     assert client.get("/healthz", headers={"Host": "10.1.2.3:8000"}).status_code == 200
+
+
+def test_the_openapi_file_gives_a_serial_64_bits(client):
+    described = client.get("/api/v1/openapi.json").json()
+    changes = described["components"]["schemas"]["Changes"]["properties"]
+    parameters = described["paths"]["/api/v1/changes"]["get"]["parameters"]
+    (since,) = [each["schema"] for each in parameters if each["name"] == "since"]
+    assert [each["format"] for each in (changes["serial"], changes["since"], since)] == ["int64"] * 3
