@@ -1,5 +1,6 @@
 """The `pinledger` command. Each subcommand's module is imported only when it is used."""
 
+import gc
 from importlib import import_module
 
 import click
@@ -49,7 +50,13 @@ class _LazyGroup(click.Group):
         return command
 
 
+def tune_collector() -> None:
+    """At Python's default of 700, a large catalog or import spends half its time looking for cycles."""
+    gc.set_threshold(20_000)
+
+
 @click.group("pinledger", cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="pinledger")
 def main() -> None:
     """A private MCP registry where an approval covers exactly the text that was reviewed."""
+    tune_collector()

@@ -13,6 +13,7 @@ from granian import Granian
 from granian.constants import HTTPModes, Interfaces
 from granian.log import LogLevels
 
+from registry.cli import tune_collector
 from registry.cli.address import Address
 from registry.cli.supervision import Supervisor
 
@@ -50,6 +51,7 @@ def _load_application() -> Any:
     """Runs in each child."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # while it starts, Ctrl-C is the parent's business
     threading.Thread(target=_exit_with_parent, daemon=True).start()
+    tune_collector()
     django.setup()
     from registry.cli.bridge import Bridge
     from registry.wsgi import application

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from django.conf import settings
+from django.db.models.functions import Lower
 
 from registry import permissions
 from registry.errors import Conflict, Forbidden, Invalid
@@ -138,7 +139,7 @@ def _screen_url(entry: ServerJson) -> None:
 
 
 def _refuse_clash(entry: ServerJson, team: Team) -> None:
-    server = Server.objects.filter(name__iexact=entry.name).first()
+    server = Server.objects.alias(indexed=Lower("name")).filter(indexed=entry.name.lower()).first()
     if server is None:
         return
     if server.team != team:

@@ -102,10 +102,17 @@ class Change(models.Model):
     serial = models.BigIntegerField(db_index=True)
     at = models.DateTimeField()
     version = models.ForeignKey(Version, models.PROTECT, null=True, related_name="changes")
-    profile = models.ForeignKey(
-        "Profile", models.CASCADE, null=True, related_name="changes"
-    )  # null: everything
+    # Null is the whole catalog.
+    profile = models.ForeignKey("Profile", models.CASCADE, null=True, related_name="changes", db_index=False)
     entry = models.BinaryField(null=True)  # JSON; null for a removal
     replaced_at_serial = models.BigIntegerField(null=True, db_index=True)
 
     objects = ChangeQuerySet.as_manager()
+
+    class Meta:
+        # If it held the nulls, SQLite would walk it, and so all history, for each read of the feed.
+        indexes = [
+            models.Index(
+                fields=["profile"], condition=models.Q(profile__isnull=False), name="change_of_profile"
+            )
+        ]
