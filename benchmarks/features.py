@@ -33,7 +33,7 @@ from tests.support.mcp_server import ScriptedServer
 SERVERS, TOOLS = (100, 10_000), (1, 100, 5_000)
 _FLEET = Addresses("http", (9,))  # never connected to: there is no worker
 _REASON = {"reason": "A benchmark."}
-_ROUNDS, _ENOUGH_SECONDS = 5, 0.5
+_ROUNDS, _ENOUGH_SECONDS = 5, 1.0
 
 
 def cpu_seconds() -> float:
@@ -57,7 +57,7 @@ class Bench:
             self.tokens[name] = accounts.create_person_token(COMMAND_LINE, user, "benchmark")
 
     def time(self, name: str, action: Callable[..., object], prepare: Callable[[], Any] = tuple) -> None:
-        """The median of a few rounds. `prepare` is not timed, and returns the action's arguments."""
+        """The low median of a few rounds. `prepare` is not timed, and returns the action's arguments."""
         if not re.search(self._only, name):
             return
         times: list[float] = []
@@ -65,7 +65,7 @@ class Bench:
             arguments, started = prepare(), cpu_seconds()
             action(*arguments)
             times.append(cpu_seconds() - started)
-        self.rows[name].append(1000 * statistics.median(times))
+        self.rows[name].append(1000 * statistics.median_low(times))
 
     def send(self, method: str, path: str, body: object = None, by: str = "ada", **headers: str) -> Any:
         reply = self._client.generic(
@@ -257,6 +257,7 @@ def by_tools(bench: Bench, size: int) -> None:
     bench.time("read a version", bench.get(path))
     bench.time("report approved text", partial(report, path, tools))
     bench.time("report drift in every tool", report, lambda: (path, *new_tools()))
+    report(path, *new_tools())
     bench.time("read a drifted version", bench.get(path))
     bench.time("`hash`", bench.command("hash", file))
     bench.time("`lint`", bench.command("lint", file))
