@@ -45,16 +45,16 @@ class Bench:
     def __init__(self, folder: Path, only: str) -> None:
         from django.test import Client
 
-        from registry.lifecycle import accounts
+        from registry.lifecycle import accounts, tokens
         from registry.permissions import COMMAND_LINE
 
         self.folder, self._only, self._client = folder, only, Client()
         self.rows: dict[str, list[float]] = defaultdict(list)
         self.numbers = count()
-        self.tokens = {"gateway": accounts.create_gateway_token(COMMAND_LINE, "edge")}
+        self.tokens = {"gateway": tokens.create_gateway_token(COMMAND_LINE, "edge")}
         for name, role, teams in (("olive", "member", ["fleet"]), ("ada", "admin", [])):
             user = accounts.add_user(COMMAND_LINE, name, f"{name}@example.com", role, teams)
-            self.tokens[name] = accounts.create_person_token(COMMAND_LINE, user, "benchmark")
+            self.tokens[name] = tokens.create_person_token(COMMAND_LINE, user, "benchmark")
 
     def time(self, name: str, action: Callable[..., object], prepare: Callable[[], Any] = tuple) -> None:
         """The low median of a few rounds. `prepare` is not timed, and returns the action's arguments."""

@@ -115,7 +115,7 @@ def take_serial() -> None:
 def gateway_tokens(count: int) -> list[str]:
     from django.db import transaction
 
-    from registry.lifecycle.accounts import create_gateway_token
+    from registry.lifecycle.tokens import create_gateway_token
     from registry.permissions import COMMAND_LINE
 
     with transaction.atomic():

@@ -61,13 +61,13 @@ def main() -> None:
         from django.test import Client
 
         from registry.api.metrics import exposition
-        from registry.lifecycle import accounts
+        from registry.lifecycle import accounts, tokens
         from registry.permissions import COMMAND_LINE
 
         browser = Client()
         browser.force_login(accounts.add_user(COMMAND_LINE, "ada", "ada@example.com", "admin", ["fleet"]))
         for number in range(_GATEWAYS):
-            accounts.create_gateway_token(COMMAND_LINE, f"edge-{number}")
+            tokens.create_gateway_token(COMMAND_LINE, f"edge-{number}")
         for servers in (100, 1_000, 10_000):
             grow(servers)
             assert browser.get("/").status_code == 200

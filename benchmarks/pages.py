@@ -50,7 +50,7 @@ def fill(servers: int, events: int) -> None:
     from django.db import transaction
     from django.utils import timezone
 
-    from registry.lifecycle import accounts, approval, profiles, submission, uploads
+    from registry.lifecycle import accounts, approval, profiles, submission, tokens, uploads
     from registry.models import Event, Ledger, Version
     from registry.permissions import COMMAND_LINE, Actor
 
@@ -77,7 +77,7 @@ def fill(servers: int, events: int) -> None:
         add(f"{_LARGE}-drifted", 0, 500, approve=True, drift=True)
         profile = profiles.save_profile(admin, "support", dict.fromkeys(names[:100]))
         for number in range(20):
-            accounts.create_gateway_token(admin, f"edge-{number}", profile if number % 2 else None)
+            tokens.create_gateway_token(admin, f"edge-{number}", profile if number % 2 else None)
 
     # Pages don't verify the chain, so these carry no hashes.
     start = timezone.now() - timedelta(seconds=events)

@@ -1,9 +1,8 @@
-"""What differs between two descriptors: by item, by field and by word."""
+"""What differs between two descriptors: by item and by field."""
 
 import json
-import re
 from collections import Counter, defaultdict, deque
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal, TypeAlias
@@ -50,12 +49,6 @@ class Change:
     def is_cosmetic(self, field: FieldChange) -> bool:
         sides = {"added": [field.after], "removed": [field.before], "changed": [field.before, field.after]}
         return self.change == "changed" and is_cosmetic(self.name, field.path, sides[field.change])
-
-
-@dataclass(frozen=True, slots=True)
-class Segment:
-    op: Literal["same", "removed", "added"]
-    text: str
 
 
 class _Budget:
@@ -144,7 +137,7 @@ def _arrays_in(path: Path) -> int:
 
 
 def _element_changes(before: list[Json], after: list[Json], path: Path) -> Iterator[FieldChange]:
-    for same, old, new in _align(list(map(canonical, before)), list(map(canonical, after))):
+    for same, old, new in align(list(map(canonical, before)), list(map(canonical, after))):
         if same:
             continue
         for old_index, new_index in zip(old, new, strict=False):
@@ -160,7 +153,7 @@ _FULL_MATRIX_CELLS = 10**8
 _BAND_CELLS = 10**9
 
 
-def _align(before: Sequence[Hashable], after: Sequence[Hashable]) -> Iterator[tuple[bool, range, range]]:
+def align(before: Sequence[Hashable], after: Sequence[Hashable]) -> Iterator[tuple[bool, range, range]]:
     """Alternating equal and unequal stretches. Long, very different sequences are one stretch."""
     numbers: dict[Hashable, int] = {}  # rapidfuzz would compare other objects by their hash alone
     old, new = ([numbers.setdefault(piece, len(numbers)) for piece in side] for side in (before, after))
@@ -176,151 +169,3 @@ def _align(before: Sequence[Hashable], after: Sequence[Hashable]) -> Iterator[tu
     for same, group in groupby(opcodes, key=lambda opcode: opcode.tag == "equal"):
         run = list(group)
         yield same, range(run[0].src_start, run[-1].src_end), range(run[0].dest_start, run[-1].dest_end)
-
-
-# Chinese and Japanese have no spaces, so each of their characters is a word.
-_WORD = re.compile(r"[^\W\u3040-\u30ff\u3400-\u9fff]+|\s+|.", re.DOTALL)
-_SENTENCE = re.compile(r".{1,500}?(?:[.\n\u3002]\s*|\Z)|.{1,500}\S{0,100}", re.DOTALL)
-_WORDS_AT_ONCE = 30_000  # characters, both sides together
-_WORDS_IN_ALL = 500_000
-
-_Stretch: TypeAlias = tuple[str, str]  # before and after; equal where nothing changed
-
-
-def word_diff(before: str, after: str) -> list[Segment]:
-    """The segments other than `added` join to `before`, and those other than `removed` to `after`."""
-    segments = []
-    for same, group in groupby(_absorb_scraps(_stretches(before, after)), key=lambda s: s[0] == s[1]):
-        old, new = map("".join, zip(*group, strict=True))
-        segments += [Segment("same", old)] if same else [Segment("removed", old), Segment("added", new)]
-    return [segment for segment in segments if segment.text]
-
-
-def _stretches(before: str, after: str) -> list[_Stretch]:
-    """Long texts are compared by sentence, and the sentences that differ by word while the budget lasts."""
-    long = len(before) + len(after) > _WORDS_AT_ONCE
-    budget = _WORDS_IN_ALL
-    stretches: list[_Stretch] = []
-    for old, new in _compare(before, after, _SENTENCE) if long else [(before, after)]:
-        size = len(old) + len(new)
-        if old != new and size <= min(budget, _WORDS_AT_ONCE):
-            budget -= size
-            stretches += _compare(old, new, _WORD)
-        else:
-            stretches.append((old, new))
-    return stretches
-
-
-def _compare(before: str, after: str, piece: re.Pattern[str]) -> Iterator[_Stretch]:
-    old, new = piece.findall(before), piece.findall(after)
-    for _, a, b in _align(old, new):
-        yield "".join(old[a.start : a.stop]), "".join(new[b.start : b.stop])
-
-
-def _absorb_scraps(stretches: list[_Stretch]) -> Iterator[_Stretch]:
-    """Join two edits that only a space or a tiny word separates: a rewritten phrase reads best whole."""
-    pending: list[_Stretch] = []
-    for position, (old, new) in enumerate(stretches):
-        if old != new or (pending and position + 1 < len(stretches) and len(old.strip()) <= 3):
-            pending.append((old, new))
-            continue
-        yield _joined(pending)
-        yield old, new
-        pending = []
-    yield _joined(pending)
-
-
-def _joined(stretches: list[_Stretch]) -> _Stretch:
-    return "".join(old for old, _ in stretches), "".join(new for _, new in stretches)
-
-
-_NOUNS = {"tools": "tool", "prompts": "prompt", "resourceTemplates": "resource template"}
-_HINTS = {  # what each is called, and what the protocol assumes when it is absent
-    "readOnlyHint": ("read-only hint", False),
-    "destructiveHint": ("destructive hint", True),
-    "idempotentHint": ("idempotent hint", False),
-    "openWorldHint": ("open-world hint", True),
-}
-_COSMETIC = ("cosmetic change", "")
-_SUMMARY_ORDER = (
-    "instructions",
-    "description",
-    *_NOUNS.values(),
-    "parameter",
-    *(noun for noun, _ in _HINTS.values()),
-    "parameter description",
-    "title",
-    "annotation",
-    "input schema",
-    "output schema",
-    "other field",
-    "cosmetic change",
-)
-
-
-def summarize(changes: Iterable[Change]) -> str:
-    """One line of counts and fixed words. It holds no descriptor text, so it can go in mail."""
-    counts = Counter(fact for change in changes for fact in _facts(change))
-    phrases = []
-    for (noun, verb), count in sorted(counts.items(), key=lambda c: (_SUMMARY_ORDER.index(c[0][0]), c[0])):
-        if count > 1:
-            phrases.append(f"{count:,} {noun}s {verb}")
-        elif noun == "instructions" or noun.endswith("hint"):
-            phrases.append(f"{noun} {verb}")
-        else:
-            phrases.append(f"1 {noun} {verb}")
-    return ", ".join(map(str.rstrip, phrases)) or "no changes"
-
-
-def _facts(change: Change) -> list[tuple[str, str]]:
-    if change.kind == "instructions":
-        return [_COSMETIC if change.is_cosmetic(change.fields[0]) else ("instructions", change.change)]
-    if change.change != "changed":
-        return [(_NOUNS[change.kind], change.change)]
-    facts: list[tuple[str, str]] = []
-    hints = list(_flipped_hints(change))
-    parts = set()  # counted once for an item, however many of their fields differ
-    for field in change.fields:
-        match field.path:
-            case _ if change.is_cosmetic(field):
-                facts.append(_COSMETIC)
-            case ("description",):
-                facts.append(("description", field.change))
-            case ("inputSchema", "properties", _) | ("arguments", int()):
-                facts.append(("parameter", field.change))
-            case (*_, "title") if isinstance(field.before or field.after, str):
-                facts.append(("title", field.change))
-            case ("inputSchema", "properties", _, "description") | ("arguments", int(), "description"):
-                facts.append(("parameter description", field.change))
-            case ("annotations", key) if key in _HINTS and hints:
-                pass
-            case ("annotations",) if hints and _only_hints(field.before) and _only_hints(field.after):
-                pass
-            case ("annotations", *_):
-                parts.add("annotation")
-            case ("inputSchema", *_):
-                parts.add("input schema")
-            case ("outputSchema", *_):
-                parts.add("output schema")
-            case _:
-                facts.append(("other field", field.change))
-    return [*facts, *hints, *((part, "changed") for part in parts)]
-
-
-def _flipped_hints(change: Change) -> Iterator[tuple[str, str]]:
-    for key, (noun, default) in _HINTS.items():
-        before, after = (_hint(item, key, default) for item in (change.before, change.after))
-        if change.kind == "tools" and before != after:
-            # A hint that holds when it is absent can't be said to be added or removed.
-            on, off = ("turned on", "turned off") if default else ("added", "removed")
-            yield noun, on if after else off
-
-
-def _only_hints(annotations: Json) -> bool:
-    return annotations is None or (isinstance(annotations, dict) and annotations.keys() <= _HINTS.keys())
-
-
-def _hint(tool: JsonObject, key: str, default: bool) -> bool:
-    annotations = tool.get("annotations")
-    value = annotations.get(key) if isinstance(annotations, dict) else None
-    return value if isinstance(value, bool) else default

@@ -126,16 +126,16 @@ def create_token(user: str | None, gateway: str | None, profile: str | None, lin
     if user is not None and (profile is not None or link):
         raise BadInput("--profile and --link go with --gateway.")
     with open_registry():
-        from registry.lifecycle import accounts
+        from registry.lifecycle import accounts, tokens
         from registry.models import Profile
         from registry.notifications.links import link_url
         from registry.permissions import COMMAND_LINE
 
         if user is not None:
-            click.echo(accounts.create_person_token(COMMAND_LINE, accounts.find_user(user), name))
+            click.echo(tokens.create_person_token(COMMAND_LINE, accounts.find_user(user), name))
         elif gateway is not None:
             bound_to = None if profile is None else Profile.named(profile)
-            secret = accounts.create_gateway_token(COMMAND_LINE, gateway, bound_to, is_link=link)
+            secret = tokens.create_gateway_token(COMMAND_LINE, gateway, bound_to, is_link=link)
             click.echo(link_url(secret) if link else secret)
 
 
@@ -171,7 +171,7 @@ def revoke_token(token: str) -> None:
     with open_registry():
         from django.db.models import Q
 
-        from registry.lifecycle import accounts
+        from registry.lifecycle import tokens
         from registry.models import Token
         from registry.permissions import COMMAND_LINE
 
@@ -181,5 +181,5 @@ def revoke_token(token: str) -> None:
         if len(found) != 1:
             problem = "More than one token has that prefix" if found else "No token matches that"
             raise BadInput(f"{problem}. Give an id from: pinledger token list")
-        accounts.revoke_token(COMMAND_LINE, found[0])
+        tokens.revoke_token(COMMAND_LINE, found[0])
     click.echo(f"Token {found[0].pk} ({found[0].prefix}) is revoked.")

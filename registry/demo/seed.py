@@ -8,7 +8,7 @@ from django.utils import timezone
 from registry.checks import leasing, recording, runner
 from registry.demo.hosting import SECRET_HEADER, SampleHost
 from registry.demo.state import OWNER, PEOPLE, REVIEWER, RUG_PULLER, SECOND_REVIEWER, ThingsToTry
-from registry.lifecycle import accounts, approval, submission
+from registry.lifecycle import accounts, approval, submission, tokens
 from registry.lifecycle.policy import ToolTerms
 from registry.models import Access, Label, RiskTier, Role, Version
 from registry.notifications.links import absolute_url
@@ -48,7 +48,7 @@ def seed(host: SampleHost) -> ThingsToTry:
     _approve(people[REVIEWER], RUG_PULLER, RiskTier.MEDIUM, _TRACKER_TOOLS)
     _approve(people[SECOND_REVIEWER], "com.example/handbook", RiskTier.LOW, {})
 
-    token = accounts.create_gateway_token(_SETUP, "demo gateway")
+    token = tokens.create_gateway_token(_SETUP, "demo gateway")
     curl = f"curl -H 'Authorization: Bearer {token}' {absolute_url('/api/v1/catalog')}"
     return ThingsToTry(host.url("invoices"), SECRET_HEADER, host.secret, curl)
 

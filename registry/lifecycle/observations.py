@@ -13,11 +13,11 @@ from registry.models import Approval, Cause, Change, Event, Reading, Source, Sta
 from registry.models.servers import PINNED_STATES
 from registry.permissions import Actor
 from scanning.descriptor import Descriptor
-from scanning.diff import summarize
 from scanning.errors import ScanningError, UnpinnableError
 from scanning.files import UNPINNED_KEYS, descriptor_document
 from scanning.jsonvalue import Json
 from scanning.observation import View, unapproved_part
+from scanning.summary import summarize
 
 Result: TypeAlias = Literal["approved", "checking", "suspended", "review"]
 

@@ -15,10 +15,10 @@ from registry.notifications.notices import notify
 from registry.permissions import WORKER
 from scanning import lint as linter
 from scanning.descriptor import Descriptor
-from scanning.diff import summarize
 from scanning.files import UNPINNED_KEYS
 from scanning.jsonvalue import JsonObject
 from scanning.secrets import Secrets
+from scanning.summary import summarize
 
 logger = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ from django.core.management.color import no_style
 from django.db import DatabaseError, connection, transaction
 
 from registry.errors import Conflict
-from registry.lifecycle import accounts, staging, suspension
+from registry.lifecycle import accounts, staging, suspension, tokens
 from registry.lifecycle.transition import transition
 from registry.models import Cause, Event, Ledger, SigningKey, State, Token, User, Version
 from registry.models.servers import PINNED_STATES
@@ -56,7 +56,7 @@ def keep_withdrawals(actor: Actor, replaced: Replaced) -> None:
     _keep_versions_out(actor, replaced.out_since)
     for token in Token.objects.filter(revoked_at=None):
         if token.hash in replaced.revoked:
-            accounts.revoke_token(actor, token)
+            tokens.revoke_token(actor, token)
     for user in User.objects.filter(is_active=True):
         if user.username in replaced.deactivated:
             with suppress(Conflict):  # the backup's last admin

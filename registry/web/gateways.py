@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from registry import permissions
 from registry.catalog import consumers, keys
-from registry.lifecycle import accounts
+from registry.lifecycle import tokens
 from registry.models import Profile
 from registry.notifications.links import absolute_url, link_url
 from registry.permissions import Actor
@@ -40,7 +40,7 @@ def gateways(request: HttpRequest, actor: Actor) -> HttpResponse:
         with form.showing_refusals():
             name, bound_to = form.cleaned_data["name"], form.cleaned_data["profile"]
             profile = Profile.named(bound_to) if bound_to else None
-            secret = accounts.create_gateway_token(actor, name, profile, is_link=is_link)
+            secret = tokens.create_gateway_token(actor, name, profile, is_link=is_link)
             form = GatewayForm(None, [*profiles], bound_to)
     token, link = (None, secret and link_url(secret)) if is_link else (secret, None)
     is_public = settings.PINLEDGER.public_catalog and profile is None

@@ -24,7 +24,7 @@ from django.views.decorators.http import require_GET, require_POST
 from requests import RequestException, Session
 
 from registry.errors import Refusal, Unavailable
-from registry.lifecycle import accounts
+from registry.lifecycle import accounts, sign_on
 from registry.models import User
 from registry.notifications.links import absolute_url
 from registry.permissions import Actor
@@ -116,7 +116,7 @@ class SocialAdapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
     def pre_social_login(self, request: HttpRequest, sociallogin: SocialLogin) -> NoReturn:
         is_link = request.user.is_authenticated and sociallogin.state.get("data") == request.user.pk
         linking = request.user if is_link and isinstance(request.user, User) else None
-        user = accounts.admit(_oidc(), sociallogin.claims, linking=linking)
+        user = sign_on.admit(_oidc(), sociallogin.claims, linking=linking)
         response = perform_login(request, user, redirect_url=sociallogin.get_redirect_url(request))
         request.session.set_expiry(SESSION_LIFETIME)
         if linking:

@@ -6,7 +6,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_POST
 
-from registry.lifecycle import accounts
+from registry.lifecycle import tokens
 from registry.models import Token
 from registry.permissions import Actor
 from registry.web.access import page, person
@@ -18,11 +18,11 @@ class TokenForm(Form):
 
 
 @page
-def tokens(request: HttpRequest, actor: Actor) -> HttpResponse:
+def my_tokens(request: HttpRequest, actor: Actor) -> HttpResponse:
     form, secret = TokenForm(posted(request)), None
     if form.is_valid():
         with form.showing_refusals():
-            secret = accounts.create_person_token(actor, person(actor), form.cleaned_data["name"])
+            secret = tokens.create_person_token(actor, person(actor), form.cleaned_data["name"])
             form = TokenForm()
     own = Token.objects.filter(revoked_at=None, user=actor.user).order_by("-pk")
     return render_form(request, "web/tokens.html", form, secret=secret, own=own)
@@ -32,6 +32,6 @@ def tokens(request: HttpRequest, actor: Actor) -> HttpResponse:
 @page
 def revoke(request: HttpRequest, actor: Actor, token_id: int) -> HttpResponse:
     token = get_object_or_404(Token, pk=token_id)
-    accounts.revoke_token(actor, token)
+    tokens.revoke_token(actor, token)
     messages.success(request, f"The token {token.prefix}… no longer works.")
     return redirect("gateways" if token.is_gateway else "tokens")

@@ -71,7 +71,7 @@ urlpatterns = [
     path("people/orphans", orphans.orphan_list, name="orphans"),
     path("people/<int:user_id>", people.person_page, name="person"),
     path("people/<int:user_id>/link", people.password_link, name="password_link"),
-    path("tokens", tokens.tokens, name="tokens"),
+    path("tokens", tokens.my_tokens, name="tokens"),
     path("tokens/<int:token_id>/revoke", tokens.revoke, name="revoke_token"),
     path("webhooks", webhooks.webhook_list, name="webhooks"),
     # The names that start with account_ are the ones that django-allauth looks up.

@@ -7,7 +7,7 @@ import sys
 import pytest
 from django.template.loader import render_to_string
 
-from registry.lifecycle import accounts, machines, suspension
+from registry.lifecycle import machines, suspension, tokens
 from registry.models import Credential, MachineSighting, Version
 from registry.permissions import COMMAND_LINE
 from tests.registry.web.pages import visit
@@ -35,7 +35,7 @@ def home(tmp_path, monkeypatch):
 def run(cli, world, live_server, monkeypatch):
     for variable in ("https_proxy", "HTTPS_PROXY"):
         monkeypatch.delenv(variable, raising=False)
-    monkeypatch.setenv("PINLEDGER_TOKEN", accounts.create_person_token(COMMAND_LINE, world.owner.user))
+    monkeypatch.setenv("PINLEDGER_TOKEN", tokens.create_person_token(COMMAND_LINE, world.owner.user))
     return lambda command, *rest, **options: cli(command, "--registry", live_server.url, *rest, **options)
 
 

@@ -6,7 +6,7 @@ import pytest
 from django.test import Client
 
 from registry.config import Config
-from registry.lifecycle import accounts, invitations
+from registry.lifecycle import invitations, tokens
 from registry.logs import FORMATTERS
 from registry.models import User
 
@@ -48,7 +48,7 @@ def test_keys_passwords_and_tokens_are_masked(world, tmp_path, log_format):
         "DATABASE_URL": "postgresql://pinledger:pinledger@db/name",
     }
     config = Config.from_environment({f"PINLEDGER_{name}": value for name, value in settings.items()})
-    token = accounts.create_gateway_token(world.admin, "ide", is_link=True)
+    token = tokens.create_gateway_token(world.admin, "ide", is_link=True)
     secrets = [config.secret_key, *config.encryption_keys, "m" * 32, "long/password-1", token]
     said = f"pinledger: {config.database_url} /link/{token}/v0.1 {' '.join(secrets)}"
     line = formatted(log_format, said, secrets=config.secret_values, error=OSError(said))

@@ -3,8 +3,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from scanning.descriptor import Descriptor
-from scanning.diff import FieldChange, diff, summarize, word_diff
+from scanning.diff import FieldChange, diff
 from scanning.jsonvalue import parse
+from scanning.summary import summarize
+from scanning.word_diff import word_diff
 from tests.scanning.json_strategies import documents, seeded, with_one_value_replaced
 from tests.support.shared_data import SHARED_DATA, needs_shared_data
 

@@ -12,7 +12,17 @@ from django.test import Client
 from django.test.client import BOUNDARY, MULTIPART_CONTENT, encode_multipart
 from django.utils import timezone
 
-from registry.lifecycle import accounts, chat, comments, invitations, patterns, policy, submission, webhooks
+from registry.lifecycle import (
+    accounts,
+    chat,
+    comments,
+    invitations,
+    patterns,
+    policy,
+    submission,
+    tokens,
+    webhooks,
+)
 from registry.models import Event, Ledger, PackagePin, Team, Token
 from registry.permissions import COMMAND_LINE
 from scanning import trifecta
@@ -47,13 +57,11 @@ class Scene:
         self.welcome_link = invitations.password_link(world.admin, world.add("nina", "member").user)
 
         people = {role: getattr(world, role) for role in PEOPLE} | {"deactivated": leaver}
-        self.tokens = {
-            role: accounts.create_person_token(COMMAND_LINE, it.user) for role, it in people.items()
-        }
+        self.tokens = {role: tokens.create_person_token(COMMAND_LINE, it.user) for role, it in people.items()}
         self.tokens |= {
-            "gateway": accounts.create_gateway_token(COMMAND_LINE, "edge"),
-            "bound gateway": accounts.create_gateway_token(COMMAND_LINE, "bot", self.profile),
-            "link": accounts.create_gateway_token(COMMAND_LINE, "ide", is_link=True),
+            "gateway": tokens.create_gateway_token(COMMAND_LINE, "edge"),
+            "bound gateway": tokens.create_gateway_token(COMMAND_LINE, "bot", self.profile),
+            "link": tokens.create_gateway_token(COMMAND_LINE, "ide", is_link=True),
             "monitor": settings.PINLEDGER.metrics_token,
         }
         self.owners_token = Token.objects.get(user=world.owner.user)

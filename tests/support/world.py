@@ -12,7 +12,7 @@ from django.test import Client
 from django.utils import timezone
 
 from registry.checks import leasing, packages, recording, runner
-from registry.lifecycle import accounts, approval, profiles, submission
+from registry.lifecycle import accounts, approval, profiles, submission, tokens
 from registry.lifecycle.review import VETTING_QUESTIONS
 from registry.models import Event, Version, Watch
 from registry.permissions import COMMAND_LINE, Actor
@@ -70,10 +70,10 @@ class World:
         self._settings.PINLEDGER = dataclasses.replace(settings.PINLEDGER, **changes)
 
     def api(self, actor):
-        return Api(accounts.create_person_token(COMMAND_LINE, actor.user))
+        return Api(tokens.create_person_token(COMMAND_LINE, actor.user))
 
     def gateway(self, name="edge", profile=None):
-        return Api(accounts.create_gateway_token(COMMAND_LINE, name, profile))
+        return Api(tokens.create_gateway_token(COMMAND_LINE, name, profile))
 
     def profile(self, servers, name="support"):
         """`servers` maps a server's name to its tools' names, or to None for all."""

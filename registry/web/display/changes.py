@@ -10,9 +10,11 @@ from registry.web.display import cards
 from registry.web.display.concern import Concern, concern
 from registry.web.display.marks import NO_MARKS, Marks
 from registry.web.display.painter import Painter
-from scanning.diff import Change, FieldChange, summarize, word_diff
+from scanning.diff import Change, FieldChange
 from scanning.jsonvalue import JsonObject
 from scanning.paths import format_path
+from scanning.summary import summarize
+from scanning.word_diff import word_diff
 
 ANCHOR_PREFIX = "changed-"
 _NOUNS = {"tools": "Tool", "prompts": "Prompt", "resourceTemplates": "Resource template"}

@@ -11,7 +11,7 @@ from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
 
 from registry.checks import tally, upkeep
-from registry.lifecycle import accounts
+from registry.lifecycle import tokens
 from registry.models import DailyCount, Delivery, Installation, Ledger, Listener, Subscription, Watch
 from tests.support.deployment import CHECKOUT
 from tests.support.world import Api
@@ -61,7 +61,7 @@ def test_metrics_follow_a_drift_to_the_gateways_and_the_outbox(world, monitor, s
     earlier = DailyCount.objects.get_or_create(day=ago(86_400).date(), checks=10, failures=3)[0]
     version, gateway = world.approved(server), world.gateway()
     gateway.get("/catalog")
-    accounts.create_gateway_token(world.admin, "never-used")
+    tokens.create_gateway_token(world.admin, "never-used")
     before = scrape(monitor)
     assert before['versions{state="approved"}'] == before['last_checks{outcome="matched"}'] == 1
     assert (before['consumers{kind="gateway"}'], before['consumers_behind{kind="gateway"}']) == (1, 0)

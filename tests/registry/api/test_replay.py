@@ -13,7 +13,7 @@ from registry.api.replay import Replay
 from registry.catalog import consumers
 from registry.catalog.consumers import gateways_behind
 from registry.cli.bridge import Bridge
-from registry.lifecycle import accounts, suspension
+from registry.lifecycle import suspension, tokens
 from registry.models import Ledger, Token
 from registry.permissions import COMMAND_LINE
 from registry.wsgi import application
@@ -64,7 +64,7 @@ def front(world):
 
 
 def token(name="edge", profile=None, **options):
-    return accounts.create_gateway_token(COMMAND_LINE, name, profile, **options)
+    return tokens.create_gateway_token(COMMAND_LINE, name, profile, **options)
 
 
 @pytest.mark.parametrize("path", PATHS)
@@ -80,7 +80,7 @@ def test_a_suspension_a_hold_and_a_revocation_show_in_the_very_next_reply(world,
     assert front.get(path, secret).status == 503
     Ledger.objects.update(restored_at=None)
     assert front.get(path, secret).status == 200
-    accounts.revoke_token(COMMAND_LINE, Token.objects.get())
+    tokens.revoke_token(COMMAND_LINE, Token.objects.get())
     assert front.get(path, secret).status == 401
 
 
@@ -89,7 +89,7 @@ def test_no_kind_of_caller_gets_anothers_reply(world, server, front, path):
     world.approved(server)
     world.approved(server, name="com.example/other")
     support, other = world.profile({NAME: None}), world.profile({}, "other")
-    person = accounts.create_person_token(COMMAND_LINE, world.owner.user)
+    person = tokens.create_person_token(COMMAND_LINE, world.owner.user)
     secrets = [token(), token("a", support), token("b", other), token("c", is_link=True), person, "made-up"]
     for headers in ({}, {"Accept": "application/jose"}, {"Accept-Encoding": "gzip"}, {"If-None-Match": "x"}):
         from_views = []

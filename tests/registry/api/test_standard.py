@@ -12,7 +12,7 @@ from jsonschema import Draft7Validator, Draft202012Validator
 from registry.api.standard import documents, listing
 from registry.api.standard.documents import OFFICIAL, PIN, REVIEW
 from registry.api.standard.publishing import SUBMISSION, TEAM
-from registry.lifecycle import accounts, policy, suspension
+from registry.lifecycle import policy, suspension, tokens
 from registry.models import Token, Version
 from registry.permissions import COMMAND_LINE
 from tests.support.shared_data import SHARED_DATA, needs_shared_data
@@ -40,7 +40,7 @@ def approved(world, name=NAME, version="1.0.0", url=None, **more):
 
 
 def new_link(profile=None):
-    return "/link/" + accounts.create_gateway_token(COMMAND_LINE, "ides", profile, is_link=True)
+    return "/link/" + tokens.create_gateway_token(COMMAND_LINE, "ides", profile, is_link=True)
 
 
 def listed(reply):
@@ -194,11 +194,11 @@ def test_a_link_takes_only_a_live_link_token(world, client, link):
     approved(world)
     assert client.get(f"{link}{ENTRY}/latest").status_code == 200
     assert Token.objects.get(is_link=True).pulled_at
-    accounts.revoke_token(COMMAND_LINE, Token.objects.get(is_link=True))
+    tokens.revoke_token(COMMAND_LINE, Token.objects.get(is_link=True))
     world.configure(public_catalog=True)
     others = (
-        accounts.create_gateway_token(COMMAND_LINE, "edge"),
-        accounts.create_person_token(COMMAND_LINE, world.admin.user),
+        tokens.create_gateway_token(COMMAND_LINE, "edge"),
+        tokens.create_person_token(COMMAND_LINE, world.admin.user),
     )
     for base in (link, *(f"/link/{secret}" for secret in others)):
         assert client.get(f"{base}{ENTRY}/latest").status_code == 404

@@ -9,7 +9,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from registry.api.standard.documents import OFFICIAL
-from registry.lifecycle import accounts, keys, suspension, webhooks
+from registry.lifecycle import accounts, keys, suspension, tokens, webhooks
 from registry.lifecycle import restore as lifecycle
 from registry.lifecycle.replaced import Replaced, read_replaced
 from registry.lifecycle.transition import transition
@@ -49,7 +49,7 @@ def test_no_route_serves_the_catalog_until_an_admin_confirms(world, server, cli,
     webhooks.add_webhook(world.admin, "siem", server.url, ["catalog"])
     version, other = world.approved(server), world.approved(server, name=OTHER)
     world.configure(public_catalog=True)
-    link = accounts.create_gateway_token(world.admin, "ide", is_link=True)
+    link = tokens.create_gateway_token(world.admin, "ide", is_link=True)
     gateway, bound = world.gateway(), world.gateway("bound", world.profile({NAME: ["get_issue"]}))
     paths = ["/catalog", "/changes?since=0", f"/descriptors/{version.approved_digest}", "/exports/vscode"]
     reads = [(api.client, f"/api/v1{path}") for api in (gateway, bound) for path in paths]
@@ -128,7 +128,7 @@ def test_what_the_replaced_data_had_withdrawn_stays_withdrawn(world, server, cli
     gateway, leaver = world.gateway(), world.api(world.outsider)
     path = backup()
     suspension.suspend_server(world.admin, Server.named(OTHER), "Compromised.")
-    accounts.revoke_token(world.admin, Token.objects.get(name="edge"))
+    tokens.revoke_token(world.admin, Token.objects.get(name="edge"))
     accounts.update_user(world.admin, world.outsider.user, is_active=False)
     restore(path)
     cli("restore", "--confirm", "--unchecked")
@@ -240,7 +240,7 @@ def gateways(world, server, live_server, tmp_path):
     world.approved(server)
     profile = world.profile({NAME: ["get_issue"]})
     return [
-        Gateway(live_server.url, accounts.create_gateway_token(world.admin, name, bound), tmp_path / name)
+        Gateway(live_server.url, tokens.create_gateway_token(world.admin, name, bound), tmp_path / name)
         for name, bound in (("all", None), ("bound", profile))
     ]
 

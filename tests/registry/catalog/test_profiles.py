@@ -5,7 +5,7 @@ import pytest
 
 from registry.catalog.profiles import ProfileView
 from registry.errors import Conflict, Forbidden
-from registry.lifecycle import accounts, policy, profiles, suspension
+from registry.lifecycle import policy, profiles, suspension, tokens
 from registry.models import Change, Notice, Token
 from scanning import trifecta
 from scanning.trifecta import Role, smallest_removal
@@ -155,7 +155,7 @@ def test_deleting_a_profile_never_frees_its_tokens_and_its_name_starts_a_new_fee
     serial = gateway.get("/catalog").json()["serial"]
     with pytest.raises(Conflict, match="edge"):
         profiles.delete_profile(world.reviewer, profile)
-    accounts.revoke_token(world.admin, Token.objects.get(profile=profile))
+    tokens.revoke_token(world.admin, Token.objects.get(profile=profile))
     profiles.delete_profile(world.reviewer, profile)
     world.profile({})
     assert gateway.get("/catalog").status_code == 401

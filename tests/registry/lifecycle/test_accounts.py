@@ -1,7 +1,7 @@
 import pytest
 
 from registry.errors import Conflict, Forbidden, Invalid
-from registry.lifecycle import accounts, invitations
+from registry.lifecycle import accounts, invitations, tokens
 from registry.models import Team, Token
 from registry.permissions import COMMAND_LINE
 from tests.support.world import Api
@@ -47,9 +47,9 @@ def test_only_admins_manage_people_and_gateways(world):
     with pytest.raises(Forbidden):
         accounts.update_user(world.reviewer, world.reviewer.user, role="admin")
     with pytest.raises(Forbidden):
-        accounts.create_gateway_token(world.reviewer, "edge")
+        tokens.create_gateway_token(world.reviewer, "edge")
     with pytest.raises(Forbidden):
-        accounts.create_person_token(world.admin, world.reviewer.user)
+        tokens.create_person_token(world.admin, world.reviewer.user)
 
 
 def test_the_last_admin_stays(world):
@@ -59,10 +59,10 @@ def test_the_last_admin_stays(world):
 
 
 def test_a_token_is_stored_hashed_and_stops_at_revocation(world):
-    secret = accounts.create_gateway_token(world.admin, "edge")
+    secret = tokens.create_gateway_token(world.admin, "edge")
     assert secret not in repr(list(Token.objects.values()))
     assert Api(secret).get("/catalog").status_code == 200
-    accounts.revoke_token(world.admin, Token.objects.get())
+    tokens.revoke_token(world.admin, Token.objects.get())
     assert Api(secret).get("/catalog").status_code == 401
 
 

@@ -7,7 +7,7 @@ from django.test import Client
 
 from registry.config import Config, ConfigError
 from registry.errors import Conflict
-from registry.lifecycle import accounts, invitations
+from registry.lifecycle import accounts, invitations, sign_on
 from registry.models import Event, User
 from registry.permissions import COMMAND_LINE, Actor
 from tests.registry.web.pages import client_of
@@ -132,7 +132,7 @@ def test_a_local_account_is_never_taken_over(sign_in):
 def test_the_same_subject_at_another_provider_is_someone_else(world, sign_in, read_settings):
     sign_in("sam", groups=["security"])
     elsewhere = read_settings(OIDC_ISSUER="https://other.example")
-    other = accounts.admit(elsewhere, {"sub": "sam", "email": "o'b@other.example", "groups": ["team-ml"]})
+    other = sign_on.admit(elsewhere, {"sub": "sam", "email": "o'b@other.example", "groups": ["team-ml"]})
     assert (other.username, rights("sam")) == ("o_b@other.example", ("reviewer", []))
 
 
