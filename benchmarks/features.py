@@ -27,6 +27,7 @@ from benchmarks.harness import VETTING
 from benchmarks.inside import grow
 from benchmarks.pages import open_registry
 from benchmarks.pages import tools_of as varied_tools
+from registry.cli import tune_collector
 from tests.support.imports import config
 from tests.support.mcp_server import ScriptedServer
 
@@ -286,6 +287,7 @@ def served() -> Iterator[str]:
 @click.command(help=__doc__)
 @click.option("--only", default="", metavar="REGEX", help="Time only the rows that match.")
 def main(only: str) -> None:
+    tune_collector()  # as a web process does
     with tempfile.TemporaryDirectory() as folder:
         open_registry(folder)
         bench = Bench(Path(folder), only)

@@ -23,7 +23,9 @@ class ProfileView:
         members = profile.members.all() if only is None else profile.members.filter(server__name__in=only)
         wanted = members.values_list("server__name", "tools")
         self._wanted = {name: None if tools is None else set(tools) for name, tools in wanted}
-        rows = Change.objects.served().filter(version__in=members.values("server__versions"))
+        versions = members.values_list("server__versions", flat=True)
+        # Given a subquery, SQLite reads every served entry.
+        rows = Change.objects.served().filter(version__in=versions if only is None else list(versions))
         self._entries: dict[int, JsonObject] = {
             version_id: orjson.loads(entry)
             for version_id, entry in rows.values_list("version", "entry")

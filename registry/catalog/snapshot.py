@@ -54,9 +54,8 @@ class Snapshot:
     def entries_with(self, digest: str) -> Iterator[JsonObject]:
         """Those that pin or accept this descriptor."""
         approvals = Approval.objects.filter(Q(descriptor=digest) | Q(accepted=digest))
-        versions = set(approvals.values_list("version", flat=True))  # a subquery makes SQLite scan
-        served = Change.objects.served_at(self.head.serial, self.profile_id).filter(version__in=versions)
-        for stored in served.values_list("entry", flat=True):
+        served = Change.objects.served_at(self.head.serial, self.profile_id)
+        for stored in served.filter(version__in=approvals.values("version")).values_list("entry", flat=True):
             entry = orjson.loads(stored or b"")
             if digest in (entry["digest"], entry["acceptedDigest"]):
                 yield entry
