@@ -165,7 +165,7 @@ async def _serve(
 def running_fleet(revision: str = LEGACY, *, tls: bool = False, notices: bool = False) -> Iterator[Fleet]:
     with ExitStack() as stack:
         authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-        authority.issue_cert("127.0.0.1").configure_cert(context)
+        authority.issue_cert("127.0.0.1", "localhost").configure_cert(context)
         ca_file = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "ca.pem"
         authority.cert_pem.write_to_path(ca_file)
         listeners = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(HOSTS)]

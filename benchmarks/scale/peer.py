@@ -26,7 +26,7 @@ _OFF = """ADMIN_REQUIRE_PASSWORD_CHANGE_ON_BOOTSTRAP MCPGATEWAY_CATALOG_ENABLED 
 _PAGES = 50
 
 
-def _environment(postgres: Postgres, redis: Redis, fleet: Fleet, folder: str) -> dict[str, str]:
+def _environment(postgres: Postgres, redis: Redis, folder: str) -> dict[str, str]:
     return {
         **{
             name: f"{secrets.token_urlsafe(48)}aA1!"
@@ -40,7 +40,6 @@ def _environment(postgres: Postgres, redis: Redis, fleet: Fleet, folder: str) ->
         "CACHE_TYPE": "redis",
         "REDIS_URL": redis.url,
         "SSRF_ALLOW_LOCALHOST": "true",
-        "SSL_CERT_FILE": str(fleet.ca_file),
         "HEALTH_CHECK_INTERVAL": "3600",
         "DISABLE_ACCESS_LOG": "true",
         "PLATFORM_ADMIN_EMAIL": _ADMIN,
@@ -52,7 +51,7 @@ def measure_peer(installation: Path, fleet: Fleet, servers: int) -> Costs:
     with ExitStack() as stack:
         folder, port = stack.enter_context(tempfile.TemporaryDirectory()), free_port()
         postgres, redis = stack.enter_context(Postgres()), stack.enter_context(Redis())
-        env = _environment(postgres, redis, fleet, folder)
+        env = _environment(postgres, redis, folder) | {"SSL_CERT_FILE": str(fleet.ca_file)}
         api = stack.enter_context(
             httpx2.Client(base_url=f"http://127.0.0.1:{port}", timeout=120, trust_env=False)
         )
@@ -74,11 +73,17 @@ def measure_peer(installation: Path, fleet: Fleet, servers: int) -> Costs:
                 process.stop()
 
         def post(path: str, **body: object) -> dict[str, str]:
-            return dict(api.post(path, json=body).raise_for_status().json())
+            reply = api.post(path, json=body)
+            assert reply.is_success, (reply.text, process.log[-2_000:])
+            return dict(reply.json())
 
         def register(number: int) -> str:
             options = {"transport": "STREAMABLEHTTP", "visibility": "public"}
             return post("/gateways", name=f"fleet-{number}", url=fleet.url(number), **options)["id"]
+
+        def refresh(number: int) -> None:
+            reply = post(f"/gateways/{ids[number]}/tools/refresh")
+            assert reply["success"], (reply, process.log[-2_000:])
 
         def cpu_seconds() -> float:
             return harness.cpu_of([*harness.family(process.pid), *harness.services_of(postgres, redis)])
@@ -96,8 +101,8 @@ def measure_peer(installation: Path, fleet: Fleet, servers: int) -> Costs:
         api.cookies.clear()
         ids = [register(number) for number in range(servers)]
         listings = fleet.listings
-        check_ms = cpu_ms(servers, lambda number: post(f"/gateways/{ids[number]}/tools/refresh"))
-        assert fleet.listings - listings == servers
+        check_ms = cpu_ms(servers, refresh)
+        assert fleet.listings - listings == servers, fleet.listings - listings
         assert len(api.get("/gateways?limit=100").json()) == 100
         page_ms = cpu_ms(_PAGES, lambda _: api.get("/gateways?limit=100").raise_for_status())
         return Costs(check_ms, page_ms, harness.megabytes_of(harness.family(process.pid)), start_seconds)
