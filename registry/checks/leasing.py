@@ -8,7 +8,7 @@ from typing import Any, Literal, Self, TypeAlias
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Case, Q, QuerySet, Value, When
+from django.db.models import Q, QuerySet, Value
 from django.db.models.functions import Least
 from django.utils import timezone
 
@@ -30,11 +30,13 @@ _RENEGOTIATE_SECONDS = 6 * 3_600
 
 
 Lane: TypeAlias = Literal["remote", "install", "recheck"]  # each has its own room in a worker
-_LANE = Case(
-    When(version__kind=EndpointKind.REMOTE, then=Value("remote")),
-    When(Q(version__reading=None) | Q(version__pin=None), then=Value("install")),
-    default=Value("recheck"),
-)
+_PACKAGE = Q(version__kind=EndpointKind.PACKAGE)
+_UNREAD = Q(version__reading=None) | Q(version__pin=None)
+_LANES: dict[Lane, Q] = {
+    "remote": Q(version__kind=EndpointKind.REMOTE),
+    "install": _PACKAGE & _UNREAD,
+    "recheck": _PACKAGE & ~_UNREAD,
+}
 _COLUMNS = (
     "pk",
     "transport",
@@ -93,9 +95,10 @@ class Report:
 
 def due_lanes() -> set[Lane]:
     """All that an idle tick costs. It takes no write lock."""
-    if not _due(timezone.now()).exists():
+    due = _due(timezone.now())
+    if not due.exists():
         return set()
-    return set(_due(timezone.now()).annotate(lane=_LANE).values_list("lane", flat=True).distinct())
+    return {lane for lane, members in _LANES.items() if due.filter(members).exists()}
 
 
 def _due(now: datetime) -> QuerySet[Watch]:
@@ -108,7 +111,7 @@ def claim(
     """`running` are the caller's own, which it would otherwise pile up when it falls a lease behind."""
     due = _due(timezone.now()).exclude(pk__in=running)
     if lane is not None:
-        due = due.alias(lane=_LANE).filter(lane=lane)
+        due = due.filter(_LANES[lane])
     for host in busy_hosts:
         due = due.exclude(version__endpoint_key__startswith=host)
     return _lease(due.order_by("-requested", "due_at"), limit)

@@ -122,6 +122,9 @@ class Watch(models.Model):
 
     NO_FAILURES = {"failing_since": None, "failed_seconds": 0, "owners_warned": False}
 
+    class Meta:
+        indexes = [models.Index(fields=["-requested", "due_at"], name="watch_claim_order")]
+
     def forget_failures(self) -> None:
         for name, value in self.NO_FAILURES.items():
             setattr(self, name, value)

@@ -82,7 +82,7 @@ class Version(models.Model):
     server = models.ForeignKey(Server, models.PROTECT, related_name="versions")
     label = models.CharField(max_length=255)
     about = EscapedJSONField(default=dict)  # title, description, websiteUrl and repository, as in server.json
-    kind = models.CharField(max_length=16, choices=EndpointKind, default=EndpointKind.REMOTE)
+    kind = models.CharField(max_length=16, choices=EndpointKind, default=EndpointKind.REMOTE, db_index=True)
     endpoint = EscapedJSONField()  # one server.json remote or package, with placeholders for its secrets
     endpoint_key = models.TextField(db_index=True)  # equal for two spellings of one endpoint
     submitter = models.ForeignKey(User, models.PROTECT, related_name="submissions")
