@@ -1,1 +1,3 @@
 """Re-reading servers: lease what is due, probe it on one event loop, and record what that means."""
+
+UPKEEP_SECONDS = 10

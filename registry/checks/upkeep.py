@@ -5,6 +5,7 @@ from datetime import timedelta
 from django.conf import settings
 from django.utils import timezone
 
+from registry.checks import UPKEEP_SECONDS
 from registry.checks.failures import is_cut_off
 from registry.lifecycle.readings import lint_again
 from registry.lifecycle.reminders import send_reminders
@@ -14,7 +15,6 @@ from registry.models import Installation, State, Version
 from registry.notifications.notices import notify
 from registry.permissions import WORKER
 
-UPKEEP_SECONDS = 10
 _PAUSE_WORTH_AN_ALARM = timedelta(minutes=15)
 
 

@@ -29,7 +29,7 @@ def require_redis(command: str) -> None:
 def check_broker() -> None:
     if not (url := settings.PINLEDGER.redis_url):
         return
-    from registry.tasks import app
+    from registry.broker import app
 
     try:
         with app.connection_for_write() as connection:
@@ -45,11 +45,10 @@ def start_worker(supervisor: Supervisor, heartbeat: Path | None = None) -> None:
             from celery import signals
 
             from registry import tasks
+            from registry.broker import app
             from registry.checks.oauth import Authorizer
 
-            worker = tasks.app.WorkController(
-                without_gossip=True, without_mingle=True, without_heartbeat=True
-            )
+            worker = app.WorkController(without_gossip=True, without_mingle=True, without_heartbeat=True)
 
         if heartbeat:
             signals.task_success.connect(lambda **_: heartbeat.touch(), weak=False)
@@ -66,7 +65,7 @@ def start_scheduler(supervisor: Supervisor, heartbeat: Path | None = None) -> No
         with _loading:
             from celery import beat, signals
 
-            from registry.tasks import app
+            from registry.broker import app
 
         if heartbeat:
             signals.after_task_publish.connect(lambda **_: heartbeat.touch(), weak=False)

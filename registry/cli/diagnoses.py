@@ -21,7 +21,7 @@ from django.db import DatabaseError, connection, transaction
 from django.db.models import F, Max
 from django.utils import timezone
 
-from registry import tasks  # noqa: F401 (loaded here, since threads that import together can fail)
+from registry import broker  # noqa: F401 (loaded here, since threads that import together can fail)
 from registry.catalog import consumers
 from registry.checks.package_sources import sources
 from registry.cli import BadInput, background, database
