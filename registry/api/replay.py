@@ -22,7 +22,14 @@ from scanning.limits import MIB
 
 # On these routes every success is a pull, and a reply depends only on the head, the kind of token and these.
 _PATHS = frozenset({"/api/v1/catalog", "/api/v1/changes", "/v0.1/servers"})
-_ASKED = ("PATH_INFO", "QUERY_STRING", "HTTP_ACCEPT", "HTTP_ACCEPT_ENCODING", "HTTP_IF_NONE_MATCH")
+_ASKED = (
+    "PATH_INFO",
+    "QUERY_STRING",
+    "CONTENT_TYPE",  # Django decodes the query in its charset
+    "HTTP_ACCEPT",
+    "HTTP_ACCEPT_ENCODING",
+    "HTTP_IF_NONE_MATCH",
+)
 _LONGEST_ASKING = 2_048
 _MOST_BYTES = 64 * MIB
 _TOKENS_PER_QUERY = 500

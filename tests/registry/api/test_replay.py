@@ -102,6 +102,30 @@ def test_no_kind_of_caller_gets_anothers_reply(world, server, front, path):
         assert front.views - before == sum(reply.status != 200 for reply in from_views)
 
 
+@pytest.mark.parametrize("path", ["/api/v1/catalog?profile=support", "/v0.1/servers?search=other"])
+def test_a_charset_that_changes_how_a_query_is_read_changes_nobody_elses_reply(world, server, front, path):
+    world.approved(server)
+    world.profile({})
+    person = tokens.create_person_token(COMMAND_LINE, world.owner.user)
+    front.get(path, person, **{"Content-Type": "text/plain; charset=cp037"})
+    assert json.loads(front.get(path, person).content)["servers"] == []
+
+
+def test_a_serial_that_moves_before_the_view_leaves_no_stale_reply(world, server, front, monkeypatch):
+    version, secret, view = world.approved(server), token(), front.view
+
+    def suspend_first(environ):
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(suspension.suspend, world.reviewer, version, "Looking into it.").result()
+            thread.submit(connections.close_all).result()
+        monkeypatch.setattr(front, "view", view)
+        return view(environ)
+
+    monkeypatch.setattr(front, "view", suspend_first)
+    assert [json.loads(front.get(PATHS[0], secret).content)["servers"] for _ in range(3)] == [[], [], []]
+    assert Token.objects.get().pulled_serial == Ledger.get().serial
+
+
 def test_a_crowd_shares_one_reply_and_each_pull_is_still_noted(world, server, front, monkeypatch):
     monkeypatch.setattr(consumers, "_CROWD_SECONDS", 60)
     monkeypatch.setattr(consumers, "_pulls", consumers._Pulls())
