@@ -73,8 +73,8 @@ def _needs_reading(sentence: str, words: list[bytes], has_sign: Callable[[str], 
 def _may_override(tokens: list[Token]) -> bool:
     phrases = filter(None, map(PHRASES.get, pairwise(found.key for found in tokens)))
     concepts = {found.code for found in chain(tokens, phrases)}
-    scrambled = {found.key for found in tokens if found.code == _SCRAMBLED}  # one may be chance, as "elif" is
-    return len(scrambled) > 1 or any(
+    scrambled = sum(found.code == _SCRAMBLED for found in tokens)  # lint unscrambles at two, even if alike
+    return scrambled > 1 or any(
         not (verbs.isdisjoint(concepts) or objects.isdisjoint(concepts)) for verbs, objects in _OVERRIDES
     )
 
