@@ -25,8 +25,8 @@ PROFILE = OpenApiParameter(
 _SIGNED = {(200, signing.MEDIA_TYPE): str, 304: None}
 
 
-def requested_snapshot(request: Request, *, is_pull: bool = True) -> Snapshot:
-    return snapshot_for(caller_of(request), request.query_params.get("profile"), is_pull=is_pull)
+def requested_snapshot(request: Request) -> Snapshot:
+    return snapshot_for(caller_of(request), request.query_params.get("profile"))
 
 
 class CatalogView(APIView):
@@ -56,10 +56,8 @@ class ChangesView(APIView):
             raise Invalid.about(
                 "since", '"since" must be the serial of the catalog that you hold, such as 42.'
             )
-        snapshot, since = requested_snapshot(request, is_pull=False), int(text)
-        reply = _plain_or_signed(request, snapshot, "changes", since, lambda: snapshot.changes_json(since))
-        note_pull(caller_of(request))  # a 410 was no pull
-        return reply
+        snapshot, since = requested_snapshot(request), int(text)
+        return _plain_or_signed(request, snapshot, "changes", since, lambda: snapshot.changes_json(since))
 
 
 def _plain_or_signed(
@@ -74,7 +72,9 @@ def _plain_or_signed(
             else Prepared(payload())
         )
 
-    return snapshot.derived((kind, variant, is_signed), prepare).reply_to(request)
+    reply = snapshot.derived((kind, variant, is_signed), prepare).reply_to(request)
+    note_pull(caller_of(request))  # a 410 or a 503 was no pull
+    return reply
 
 
 class KeySetView(APIView):
@@ -96,7 +96,7 @@ class DescriptorView(APIView):
         stored = StoredDescriptor.objects.filter(pk=digest).first() if digest.isprintable() else None
         held = None
         if stored and caller_of(request).is_gateway:
-            snapshot = requested_snapshot(request, is_pull=False)
+            snapshot = requested_snapshot(request)
             entries = list(snapshot.entries_with(digest))
             held = {tool["hash"] for entry in entries for tool in entry["tools"]}
             stored = stored if entries else None

@@ -10,10 +10,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from registry.api.auth import HasToken
+from registry.api.auth import HasToken, caller_of
 from registry.api.catalog import PROFILE, requested_snapshot
 from registry.api.prepared import Prepared
 from registry.api.requests import Shape
+from registry.catalog.consumers import note_pull
 from registry.catalog.exports import FORMATS, Format, format_named
 from registry.catalog.snapshot import Snapshot
 
@@ -61,6 +62,7 @@ class ExportView(APIView):
         response["Pinledger-Left-Out-Count"] = len(left_out)
         if left_out:
             response["Pinledger-Left-Out"] = shorten(" ".join(left_out[:30]), _HEADER_BUDGET)
+        note_pull(caller_of(request))
         return response
 
 
@@ -70,7 +72,7 @@ class LeftOutView(APIView):
     @extend_schema(operation_id="get_export_omissions", parameters=[PROFILE], responses=LeftOutSerializer)
     def get(self, request: Request, format_name: str) -> Response:
         """Each approved server or tool that the file leaves out, and why."""
-        _, left_out = _built(format_named(format_name), requested_snapshot(request, is_pull=False))
+        _, left_out = _built(format_named(format_name), requested_snapshot(request))
         return Response({"leftOut": left_out})
 
 

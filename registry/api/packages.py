@@ -25,7 +25,7 @@ class LockView(APIView):
         """A locked tree, whose `lock` hashes to the digest. A gateway gets only those in its catalog."""
         pins = PackagePin.objects.filter(lock_digest=digest if digest.isprintable() else "?")
         if caller_of(request).is_gateway:
-            served = Change.objects.served(requested_snapshot(request, is_pull=False).profile_id)
+            served = Change.objects.served(requested_snapshot(request).profile_id)
             pins = pins.filter(version__in=served.values("version"))
         record = pins.values_list("record", flat=True).first()
         if record is None:

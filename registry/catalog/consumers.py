@@ -34,7 +34,7 @@ class _Pulls:
                 if time.monotonic() - self._written_at[0] >= _CROWD_SECONDS:
                     return False
                 threading.Timer(_BATCH_SECONDS, self._write_waiting).start()
-            self._waiting[token_id] = serial
+            self._waiting[token_id] = max(serial, self._waiting.get(token_id, serial))
             return True
 
     def write(self, token_id: int, serial: int) -> None:
@@ -54,10 +54,11 @@ _pulls = _Pulls()
 
 
 def _write(serials: dict[int, int]) -> None:
+    """Threads and processes write in any order, so an earlier serial leaves a later one alone."""
     with suppress(OperationalError):  # a full disk must not keep a suspension from a gateway
         for serial in set(serials.values()):
             tokens = Token.objects.filter(pk__in=[pk for pk, pulled in serials.items() if pulled == serial])
-            tokens.update(pulled_serial=serial, pulled_at=timezone.now())
+            tokens.exclude(pulled_serial__gt=serial).update(pulled_serial=serial, pulled_at=timezone.now())
 
 
 def note_pull(caller: Caller) -> None:

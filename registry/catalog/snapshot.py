@@ -11,7 +11,6 @@ from django.db.models import Q
 
 from registry.catalog import keys
 from registry.catalog.access import Caller, Head
-from registry.catalog.consumers import note_pull
 from registry.catalog.publishing import LIFETIME
 from registry.errors import Forbidden, Gone, Unavailable
 from registry.models import Approval, Change, Profile
@@ -109,7 +108,7 @@ class Snapshot:
 _latest: dict[int | None, Snapshot] = {}  # by profile id
 
 
-def snapshot_for(caller: Caller, profile_name: str | None = None, *, is_pull: bool = True) -> Snapshot:
+def snapshot_for(caller: Caller, profile_name: str | None = None) -> Snapshot:
     """What this caller may see now. A token that is bound to a profile sees nothing else."""
     if caller.head.is_held:
         raise Unavailable(
@@ -135,6 +134,4 @@ def snapshot_for(caller: Caller, profile_name: str | None = None, *, is_pull: bo
         _latest[profile_id] = snapshot
     if snapshot.profile and profile_name not in (None, snapshot.profile.name):
         raise Forbidden(f"This token is bound to profile {snapshot.profile}.")
-    if is_pull:
-        note_pull(caller)
     return snapshot

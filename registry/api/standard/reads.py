@@ -107,7 +107,7 @@ def _openapi_file() -> Prepared:
 def _listing(request: HttpRequest, link: str | None, *, is_list: bool = False) -> Iterator[Listing]:
     """A read counts as a pull only if the block succeeds."""
     caller = _caller(request, link)
-    snapshot = snapshot_for(caller, is_pull=False)
+    snapshot = snapshot_for(caller)
     yield Listing.of(snapshot, shows_review=caller.token_id is not None and not caller.is_link)
     # One entry doesn't bring a gateway up to date, but it is all that some IDEs ever ask for.
     if is_list or caller.is_link:
