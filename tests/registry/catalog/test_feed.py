@@ -1,6 +1,7 @@
 """Catalog plus changes always equals a fresh catalog."""
 
 import gzip
+import json
 import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -10,12 +11,13 @@ import pytest
 from django.db import connection, transaction
 
 from registry.catalog.access import without_token
+from registry.catalog.exports import FORMATS
 from registry.catalog.per_version import PerVersion
 from registry.catalog.profiles import ProfileView
 from registry.catalog.snapshot import snapshot_for
 from registry.errors import Refusal
 from registry.lifecycle import policy, profiles, suspension
-from registry.models import Access, Label, Profile
+from registry.models import Access, Change, Label, Profile
 from tests.support.mcp_server import tool
 from tests.support.world import NAME, fresh
 
@@ -106,6 +108,32 @@ def test_following_the_feed_at_any_pace_gives_a_fresh_catalog(world, seed):
         }
         assert len({role[2] for role in roles}) < 3 or roles <= set(map(tuple, profile.accepted_roles))
     assert followers[0].pull()[0] > first_serial + 20
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_what_is_kept_across_serials_equals_what_is_made_from_nothing(world, monkeypatch, seed):
+    chance, versions = random.Random(seed), populate(world)
+    profile = world.profile({version.server.name: None for version in versions})
+    gateways = [world.gateway(), world.gateway("bound", profile)]
+    paths = ["/v0.1/servers?include_deleted=true", *(f"/api/v1/exports/{name}" for name in FORMATS)]
+
+    def read(gateway):
+        replies = list(map(gateway.client.get, paths))
+        assert {reply.status_code for reply in replies} == {200}
+        return [reply.content for reply in replies]
+
+    for _ in range(40):
+        act_at_random(world, versions, chance)
+        gateway = chance.choice(gateways)
+        kept = read(gateway)
+        with monkeypatch.context() as forgetting:
+            forgetting.setattr("registry.catalog.snapshot._latest", {})
+            forgetting.setattr("registry.catalog.exports.view._LISTED._latest", {})
+            forgetting.setattr("registry.api.standard.versions._STATES._latest", {})
+            assert kept == read(gateway)
+        profile.refresh_from_db()
+        served = Change.objects.served(profile.pk).values_list("version", "entry")
+        assert {pk: json.loads(bytes(entry)) for pk, entry in served} == ProfileView(profile).rebuild()
 
 
 @pytest.mark.django_db(transaction=True)
