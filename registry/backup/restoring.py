@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from django.apps.registry import Apps
 from django.conf import settings
 from django.core.management import call_command
-from django.db import connection, transaction
+from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
 
@@ -15,6 +15,7 @@ from registry.errors import Conflict, Invalid
 from registry.lifecycle import stored_secrets
 from registry.lifecycle.replaced import Replaced, read_replaced
 from registry.lifecycle.restore import begin_hold
+from registry.models.ledger import durable_transaction
 from registry.permissions import Actor
 
 _OWN_TABLES = ("registry_", "django_", "auth_", "account_", "socialaccount_")
@@ -43,7 +44,7 @@ def holds_data() -> bool:
 def restore(actor: Actor, backup: archive.Reader, other_keys: Sequence[str]) -> None:
     """Secrets under `other_keys` are encrypted again, with this registry's key."""
     # SQLite changes its schema inside a transaction only if foreign keys were turned off before it.
-    with connection.constraint_checks_disabled(), transaction.atomic():
+    with connection.constraint_checks_disabled(), durable_transaction():
         replaced = read_replaced() if "registry_ledger" in _own_tables() else Replaced()
         _drop_tables()
         loading.load(_create_tables(backup.header), backup)

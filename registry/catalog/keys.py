@@ -3,13 +3,13 @@
 from datetime import UTC, datetime
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
 
 from registry import encryption
 from registry.errors import Unavailable
 from registry.models import Ledger, SigningKey
+from registry.models.ledger import durable_transaction
 from scanning import signing
 from scanning.jsonvalue import JsonObject
 
@@ -22,7 +22,7 @@ def key_at(moment: datetime) -> SigningKey:
     keys = SigningKey.objects.filter(signs_from__lte=moment).order_by("pk")
     if key := keys.last():
         return key
-    with transaction.atomic():
+    with durable_transaction():
         Ledger.lock()
         return keys.last() or create_key(_ALWAYS)
 

@@ -9,12 +9,12 @@ from django.contrib.auth import SESSION_KEY
 from django.contrib.sessions.models import Session
 from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
-from django.db import transaction
 
 from registry import permissions
 from registry.errors import Conflict, Invalid, NotFound
 from registry.lifecycle.transition import transition
 from registry.models import Ledger, Role, Team, User
+from registry.models.ledger import durable_transaction
 from registry.permissions import Actor
 
 USERNAME = re.compile(r"\w[\w.@+-]{0,149}")
@@ -57,7 +57,7 @@ def add_user(
 
 def create_first_admin(username: str, email: str, password: str) -> User:
     """Works only while the registry has no admin."""
-    with transaction.atomic():
+    with durable_transaction():
         Ledger.lock()
         if has_admin():
             raise Conflict("The first admin already exists. Sign in instead.")

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from django.db import transaction
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
 from registry import permissions
@@ -11,6 +10,7 @@ from registry.errors import Conflict, Forbidden, Invalid, Refusal
 from registry.lifecycle import approval, comments, reported, review
 from registry.lifecycle.policy import ToolTerms
 from registry.models import Ledger, Reading, RiskTier, State, Version
+from registry.models.ledger import durable_transaction
 from registry.permissions import Actor
 
 MAX_SELECTION = 500
@@ -79,7 +79,7 @@ def approve_all(
     decided = Decided()
     for choice in dict.fromkeys(choices):
         try:
-            with transaction.atomic():
+            with durable_transaction():
                 Ledger.lock()  # so that no finding arrives between the look and the approval
                 version = _eligible(actor, choice)
                 terms = approval.Terms(choice.digest, risk_tier, vetting, tools=_prefilled_tools(version))

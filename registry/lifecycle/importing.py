@@ -18,6 +18,7 @@ from registry.errors import Invalid, Refusal
 from registry.lifecycle import accounts, submission
 from registry.lifecycle.transition import transition
 from registry.models import Ledger, Role, Server, Team, User, Version
+from registry.models.ledger import durable_transaction
 from registry.notifications.notices import notify
 from registry.permissions import Actor
 from scanning.errors import ScanningError
@@ -113,7 +114,7 @@ def plan(actor: Actor, found: Found, team: str = "", *, default_team: str = "") 
 
 def submit_batch(actor: Actor, items: Sequence[Item], newest_version: int) -> Progress:
     """One transaction. An endpoint that was registered after `newest_version` is skipped."""
-    with transaction.atomic():
+    with durable_transaction():
         Ledger.lock()
         registered, newest = _registered(since=newest_version)
         progress = Progress(newest)

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from django.db import connection, transaction
 from django.utils import timezone
 
 from registry.catalog.publishing import RENEW_AFTER, publish
 from registry.models import Event, Ledger, Profile, Server, State, Version, Watch
+from registry.models.ledger import durable_transaction
 from registry.models.servers import POLLED_STATES
 from registry.notifications.notices import notify
 from registry.notifications.webhooks import queue_catalog_change
@@ -92,23 +92,10 @@ class Transition:
 @contextmanager
 def transition(actor: Actor) -> Iterator[Transition]:
     """Keep the network and slow work outside: every other transition waits for this one."""
-    with _durably(), transaction.atomic():
+    with durable_transaction():
         step = Transition(actor)
         yield step
         step._finish()
-
-
-@contextmanager
-def _durably() -> Iterator[None]:
-    """SQLite otherwise doesn't wait for the disk, and a power cut could undo a suspension and its serial."""
-    if connection.vendor != "sqlite" or connection.in_atomic_block:
-        yield
-        return
-    connection.cursor().execute("PRAGMA synchronous=FULL")
-    try:
-        yield
-    finally:
-        connection.cursor().execute("PRAGMA synchronous=NORMAL")
 
 
 def schedule_check(version: Version) -> None:

@@ -1,10 +1,12 @@
 """The audit chain, the catalog's history, and the one row whose lock orders both."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Self
 
-from django.db import models
+from django.db import connection, models, transaction
 from django.utils import timezone
 
 from registry.models.fields import EscapedJSONField
@@ -15,6 +17,23 @@ from scanning.jsonvalue import sha256
 def timestamp(moment: datetime) -> str:
     """RFC 3339, in UTC."""
     return moment.astimezone(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
+
+
+@contextmanager
+def durable_transaction() -> Iterator[None]:
+    """SQLite otherwise doesn't wait for the disk, and a power cut could undo a suspension and its serial.
+
+    Only the outermost transaction can choose to wait, so any that holds a transition must be one of these.
+    """
+    must_ask = connection.vendor == "sqlite" and not connection.in_atomic_block
+    if must_ask:
+        connection.cursor().execute("PRAGMA synchronous=FULL")
+    try:
+        with transaction.atomic():
+            yield
+    finally:
+        if must_ask:
+            connection.cursor().execute("PRAGMA synchronous=NORMAL")
 
 
 class Singleton(models.Model):

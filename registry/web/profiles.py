@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from django import forms
 from django.contrib import messages
 from django.core.paginator import Paginator
-from django.db import transaction
 from django.db.models import Count, Exists, OuterRef
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect, render
@@ -17,6 +16,7 @@ from registry.catalog.profiles import ProfileView
 from registry.errors import Conflict, Invalid, Refusal
 from registry.lifecycle import profiles
 from registry.models import Ledger, Profile, ProfileServer, Server, State, ToolPolicy, Version
+from registry.models.ledger import durable_transaction
 from registry.models.servers import PINNED_STATES
 from registry.permissions import Actor
 from registry.web.access import page
@@ -99,7 +99,7 @@ def member_page(request: HttpRequest, actor: Actor, profile_name: str, name: str
     if request.method == "POST":
         keys = set(request.POST.getlist("tools"))
         chosen = [choice.policy.tool for choice in choices if choice.key in keys]
-        with transaction.atomic():
+        with durable_transaction():
             profile, members = _locked(profile_name)
             if request.POST.get("do") == "remove":
                 members.pop(name, None)
@@ -114,7 +114,7 @@ def member_page(request: HttpRequest, actor: Actor, profile_name: str, name: str
 
 def _act(request: HttpRequest, actor: Actor, name: str) -> HttpResponse:
     data = request.POST
-    with transaction.atomic():
+    with durable_transaction():
         profile, members = _locked(name)
         match data.get("do"):
             case "accept":

@@ -8,7 +8,6 @@ from urllib.parse import urlsplit
 
 from django import forms
 from django.contrib import messages
-from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.debug import sensitive_post_parameters
@@ -17,6 +16,7 @@ from registry import permissions
 from registry.errors import Invalid
 from registry.lifecycle import accounts, submission
 from registry.models import Team, Version
+from registry.models.ledger import durable_transaction
 from registry.permissions import Actor
 from registry.web.access import number, page, person
 from registry.web.forms import Form, Paragraph, Secret, posted, render_form
@@ -194,7 +194,7 @@ def _submit(actor: Actor, document: JsonObject) -> submission.Submitted:
     """An admin may name a team that doesn't exist yet. It is kept only if the submission is."""
     team = document["team"]
     is_new_team = actor.is_admin and not Team.objects.filter(name__iexact=team).exists()
-    with transaction.atomic() if is_new_team else nullcontext():
+    with durable_transaction() if is_new_team else nullcontext():
         if is_new_team:
             accounts.create_team(actor, team)
             user = person(actor)
