@@ -45,7 +45,7 @@ class Sources:
         )
 
     def look_up_advisories(self, pin: Pin, known: list[dict[str, object]]) -> Learnt:
-        """A failure keeps what was known, adds what a dump holds, and says "not checked"."""
+        """A failure keeps what was known, adds what could still be learnt, and says "not checked"."""
         return self.ask_feed(pin, known, *self.match_dump(pin))
 
     def ask_feed(
@@ -57,8 +57,8 @@ class Sources:
             ecosystem = advisories.ECOSYSTEMS[pin.registry_type]
             try:
                 found = found + advisories.query_api(url, ecosystem, pin.dependencies, self._config.outbound)
-            except advisories.AdvisoryError as error:
-                problem = str(error)
+            except advisories.IncompleteError as error:
+                found, problem = found + error.found, str(error)
         everything = [*(known if problem else []), *(advisory.to_json() for advisory in found)]
         distinct = {(each["id"], each["package"], each["version"]): each for each in everything}
         return Learnt(advisories=list(distinct.values()), advisories_problem=problem)

@@ -1,6 +1,6 @@
 """Known vulnerabilities and malware in a lock, from OSV's API or from a dump of its records."""
 
-from scanning.packages.advisories.api import DEFAULT_API_URL, query_api
+from scanning.packages.advisories.api import DEFAULT_API_URL, IncompleteError, query_api
 from scanning.packages.advisories.dumps import read_dump
 from scanning.packages.advisories.matches import Advisory, matching
 from scanning.packages.advisories.osv import ECOSYSTEMS, AdvisoryError, Ecosystem, normal_name
@@ -11,6 +11,7 @@ __all__ = [
     "Advisory",
     "AdvisoryError",
     "Ecosystem",
+    "IncompleteError",
     "matching",
     "normal_name",
     "query_api",

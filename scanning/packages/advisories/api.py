@@ -13,7 +13,14 @@ from scanning.jsonvalue import Json, JsonObject, parse
 from scanning.limits import MIB
 from scanning.outbound import OutboundError, OutboundPolicy, Url
 from scanning.packages.advisories.matches import Advisory, describe, in_order
-from scanning.packages.advisories.osv import AdvisoryError, Ecosystem, Record, field, normal_name
+from scanning.packages.advisories.osv import (
+    MALWARE_PREFIX,
+    AdvisoryError,
+    Ecosystem,
+    Record,
+    field,
+    normal_name,
+)
 from scanning.packages.records import Dependency
 
 if TYPE_CHECKING:
@@ -33,61 +40,66 @@ _TOTAL_SECONDS = 120.0
 _records: dict[tuple[str, str, str], Record] = {}
 
 
+class IncompleteError(AdvisoryError):
+    """`found` is what the feed gave all the same."""
+
+    def __init__(self, message: str, found: list[Advisory]) -> None:
+        super().__init__(message)
+        self.found = found
+
+
 def query_api(
     base_url: str,
     ecosystem: Ecosystem,
     dependencies: Iterable[Dependency],
     policy: OutboundPolicy | None = None,
 ) -> list[Advisory]:
-    """Blocks. Raises AdvisoryError, and never gives part of an answer.
+    """Blocks. Raises IncompleteError, and never returns part of an answer.
 
     `base_url` is the admin's, so it may be on a private network: `policy` lends only its proxy and CAs.
     """
-    policy = (policy or OutboundPolicy()).for_operator()
-    try:
-        return asyncio.run(
-            _query(base_url.rstrip("/").removesuffix("/v1"), ecosystem, list(dependencies), policy)
-        )
-    except TimeoutError:
-        raise AdvisoryError(f"The advisory feed took over {_TOTAL_SECONDS:g} s to answer.") from None
-    except OutboundError as error:
-        raise AdvisoryError(f"The advisory feed can't be asked. {error}") from None
-    except ScanningError as error:
-        raise AdvisoryError(f"The advisory feed's reply can't be used: {error}.") from None
-
-
-async def _query(
-    base_url: str, ecosystem: Ecosystem, dependencies: list[Dependency], policy: OutboundPolicy
-) -> list[Advisory]:
     from scanning.outbound.client import GuardedClient
 
-    hits: list[tuple[str, Dependency]] = []
-    async with (
-        asyncio.timeout(_TOTAL_SECONDS),
-        aclosing(GuardedClient(policy)) as client,
-    ):
-        feed = _Feed(client, base_url)
-        for start in range(0, len(dependencies), _BATCH_SIZE):
-            hits += await feed.hits(ecosystem, dependencies[start : start + _BATCH_SIZE])
-        records = await feed.records({identifier for identifier, _ in hits})
-    return in_order(
-        describe(records[identifier], ecosystem, dependency)
-        for identifier, dependency in hits
-        if not records[identifier].is_withdrawn
-    )
+    client = GuardedClient((policy or OutboundPolicy()).for_operator())
+    look_up = _LookUp(client, base_url.rstrip("/").removesuffix("/v1"), ecosystem)
+    try:
+        asyncio.run(look_up.run(list(dependencies)))
+        return look_up.found()
+    except TimeoutError:
+        problem = f"The advisory feed took over {_TOTAL_SECONDS:g} s to answer."
+    except OutboundError as error:
+        problem = f"The advisory feed can't be asked. {error}"
+    except ScanningError as error:
+        problem = f"The advisory feed's reply can't be used: {error}."
+    raise IncompleteError(problem, look_up.found())
 
 
-class _Feed:
-    def __init__(self, client: "GuardedClient", base_url: str) -> None:
+class _LookUp:
+    def __init__(self, client: "GuardedClient", base_url: str, ecosystem: Ecosystem) -> None:
         self._client = client
         self._base_url = base_url
+        self._ecosystem = ecosystem
+        self._hits: list[tuple[str, Dependency]] = []
         self._modified: dict[str, str] = {}
+        self._read: dict[str, Record] = {}
 
-    async def hits(self, ecosystem: Ecosystem, batch: list[Dependency]) -> list[tuple[str, Dependency]]:
-        hits = []
+    async def run(self, dependencies: list[Dependency]) -> None:
+        async with asyncio.timeout(_TOTAL_SECONDS), aclosing(self._client):
+            for start in range(0, len(dependencies), _BATCH_SIZE):
+                await self._find_hits(dependencies[start : start + _BATCH_SIZE])
+            await self._read_records()
+
+    def found(self) -> list[Advisory]:
+        return in_order(
+            describe(record, self._ecosystem, dependency)
+            for identifier, dependency in self._hits
+            if (record := self._read.get(identifier)) and not record.is_withdrawn
+        )
+
+    async def _find_hits(self, batch: list[Dependency]) -> None:
         pending = [(dependency, "") for dependency in batch]
         for _ in range(_MAX_PAGES):
-            queries = [_question(ecosystem, dependency, token) for dependency, token in pending]
+            queries = [_question(self._ecosystem, dependency, token) for dependency, token in pending]
             results = field(await self._ask("querybatch", {"queries": queries}), "results", list)
             if len(results) != len(pending):
                 raise AdvisoryError("it doesn't answer for every package")
@@ -96,29 +108,32 @@ class _Feed:
                 for stub in field(result, "vulns", list):
                     identifier = Record.parse(stub).id
                     self._modified[identifier] = field(stub, "modified", str)
-                    hits.append((identifier, dependency))
+                    self._hits.append((identifier, dependency))
                 if token := field(result, "next_page_token", str):
                     pending.append((dependency, token))
             if not pending:
-                return hits
+                return
         raise AdvisoryError(f"it goes on past the limit of {_MAX_PAGES} pages")
 
-    async def records(self, identifiers: set[str]) -> dict[str, Record]:
-        if len(identifiers) > _MAX_RECORDS:
+    async def _read_records(self) -> None:
+        """Malware first, and one that fails doesn't stop the others."""
+        if len(self._modified) > _MAX_RECORDS:
             raise AdvisoryError(f"it is over the limit of {_MAX_RECORDS:,} advisories")
-        records, queue = {}, iter(identifiers)
+        queue = iter(sorted(self._modified, key=lambda identifier: not identifier.startswith(MALWARE_PREFIX)))
+        failures: list[ScanningError] = []
 
         async def work() -> None:
             for identifier in queue:
-                records[identifier] = await self._record(identifier)
+                try:
+                    self._read[identifier] = await self._record(identifier)
+                except ScanningError as error:
+                    failures.append(error)
 
-        try:
-            async with asyncio.TaskGroup() as workers:
-                for _ in range(_CONNECTIONS):
-                    workers.create_task(work())
-        except ExceptionGroup as group:
-            raise group.exceptions[0] from None
-        return records
+        async with asyncio.TaskGroup() as workers:
+            for _ in range(_CONNECTIONS):
+                workers.create_task(work())
+        if failures:
+            raise failures[0]
 
     async def _record(self, identifier: str) -> Record:
         key = self._base_url, identifier, self._modified[identifier]

@@ -12,6 +12,7 @@ Ecosystem: TypeAlias = Literal["npm", "PyPI"]
 Event: TypeAlias = tuple[str, str]  # "introduced", "fixed", "last_affected" or "limit", and a version
 
 ECOSYSTEMS: dict[str, Ecosystem] = {"npm": "npm", "pypi": "PyPI"}  # by server.json's registryType
+MALWARE_PREFIX = "MAL-"
 
 _MAX_SUMMARY_LENGTH = 300
 _SEVERITIES = ("low", "medium", "high", "critical")
@@ -103,7 +104,7 @@ class Record:
             str(extra.get("severity")).lower().replace("moderate", "medium"),
             _vectors(value),
             _EMBEDDED_MALICIOUS_CODE in weaknesses
-            or any(n.startswith("MAL-") for n in (identifier, *aliases)),
+            or any(n.startswith(MALWARE_PREFIX) for n in (identifier, *aliases)),
             bool(field(value, "withdrawn", str)),
             tuple(map(Affected.parse, field(value, "affected", list))),
         )

@@ -146,6 +146,14 @@ def test_malware_anywhere_in_the_tree_suspends_and_cannot_be_waived(world, osv, 
         )
 
 
+def test_a_record_that_the_feed_fails_to_give_hides_no_malware(world, osv, approved):
+    osv.records += [osv_record("GHSA-1", "helper", "introduced 0", ecosystem="PyPI"), malware()]
+    osv.routes["/v1/vulns/GHSA-1"] = (500, b"", {})
+    version = world.check(approved)
+    assert (version.state, version.suspension["cause"]) == ("suspended", "advisory")
+    assert "HTTP 500" in version.pin.advisories_problem
+
+
 def test_another_advisory_opens_one_review_and_can_be_waived(world, osv, approved):
     severity = {"database_specific": {"severity": "HIGH"}}
     osv.records.append(
