@@ -2,9 +2,12 @@
 
 import logging
 import re
+import threading
 from collections.abc import Iterable
+from http import HTTPStatus
 from typing import Any
 
+from cachetools import TTLCache
 from pythonjsonlogger.json import JsonFormatter
 
 from scanning.secrets import MASK
@@ -54,6 +57,24 @@ class JsonLines(JsonFormatter):
             name: value if isinstance(value, int) else self._scrubber.clean(str(value))
             for name, value in (kept | {"time": kept["time"].isoformat(timespec="milliseconds")}).items()
         }
+
+
+class OutageOnceAMinute(logging.Filter):
+    """Or thousands of polling guards would each log the same 503, every two seconds."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._lock = threading.Lock()
+        self._logged: TTLCache[str, None] = TTLCache(1_000, 60)
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if getattr(record, "status_code", None) != HTTPStatus.SERVICE_UNAVAILABLE:
+            return True
+        with self._lock:
+            if (message := record.getMessage()) in self._logged:
+                return False
+            self._logged[message] = None
+            return True
 
 
 FORMATTERS = {"text": TextLines, "json": JsonLines}

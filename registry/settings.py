@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import environ
 
 from registry.config import Config
-from registry.logs import FORMATTERS
+from registry.logs import FORMATTERS, OutageOnceAMinute
 from scanning.limits import MAX_UPLOAD_BYTES
 
 PINLEDGER = Config.from_environment()
@@ -207,7 +207,8 @@ LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
     "formatters": {"chosen": {"()": FORMATTERS[PINLEDGER.log_format], "secrets": PINLEDGER.secret_values}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "chosen"}},
+    "filters": {"outages": {"()": OutageOnceAMinute}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "chosen", "filters": ["outages"]}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
         "registry": {"level": "INFO"},

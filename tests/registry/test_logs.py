@@ -1,9 +1,12 @@
+import io
 import json
 import logging
 from datetime import datetime
 
 import pytest
+from django.http import HttpResponse
 from django.test import Client
+from django.utils.log import log_response
 
 from registry.config import Config
 from registry.lifecycle import invitations, tokens
@@ -67,3 +70,11 @@ def test_a_fault_on_a_one_time_link_does_not_log_the_link(world, caplog, monkeyp
         assert Client(raise_request_exception=False).get(link).status_code == 500
         (line,) = map(FORMATTERS[log_format](()).format, caplog.records)
         assert "/[secret]" in line and link.rpartition("/")[2][-20:] not in line
+
+
+def test_a_crowd_logs_the_same_outage_once_and_every_fault(monkeypatch):
+    (stderr,) = (handler for handler in logging.getLogger().handlers if handler.name == "stderr")
+    monkeypatch.setattr(stderr, "stream", written := io.StringIO())
+    for status, path in [(503, "/a"), (503, "/b"), (500, "/c")] * 3:
+        log_response("Failed: %s", path, response=HttpResponse(status=status))
+    assert [line[-2:] for line in written.getvalue().splitlines()] == ["/a", "/b", "/c", "/c", "/c"]
