@@ -1,12 +1,10 @@
-"""The CPU time of each REST route, export and command, at a small and a large size, on SQLite."""
+"""The time of each REST route, export and command, at a small and a large size."""
 
 import json
 import os
 import re
-import resource
 import statistics
 import subprocess
-import tempfile
 import threading
 import time
 from collections import defaultdict
@@ -23,9 +21,8 @@ import click
 import orjson
 
 from benchmarks.fleet import Addresses, tools_of
-from benchmarks.harness import VETTING
+from benchmarks.harness import VETTING, empty_registry, postgresql_option, update_statistics
 from benchmarks.inside import grow
-from benchmarks.pages import open_registry
 from benchmarks.pages import tools_of as varied_tools
 from registry.cli import tune_collector
 from tests.support.imports import config
@@ -35,11 +32,6 @@ SERVERS, TOOLS = (100, 10_000), (1, 100, 5_000)
 _FLEET = Addresses("http", (9,))  # never connected to: there is no worker
 _REASON = {"reason": "A benchmark."}
 _ROUNDS, _ENOUGH_SECONDS = 5, 1.0
-
-
-def cpu_seconds() -> float:
-    children = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return time.process_time() + children.ru_utime + children.ru_stime
 
 
 class Bench:
@@ -63,9 +55,9 @@ class Bench:
             return
         times: list[float] = []
         while len(times) < _ROUNDS and sum(times) < _ENOUGH_SECONDS:
-            arguments, started = prepare(), cpu_seconds()
+            arguments, started = prepare(), time.perf_counter()
             action(*arguments)
-            times.append(cpu_seconds() - started)
+            times.append(time.perf_counter() - started)
         self.rows[name].append(1000 * statistics.median_low(times))
 
     def send(self, method: str, path: str, body: object = None, by: str = "ada", **headers: str) -> Any:
@@ -105,7 +97,7 @@ class Bench:
         return run
 
     def report(self, unit: str, sizes: tuple[int, ...]) -> None:
-        click.echo(f"\n| CPU in ms, by {unit} | {' | '.join(f'{size:,}' for size in sizes)} | Growth |")
+        click.echo(f"\n| Milliseconds, by {unit} | {' | '.join(f'{size:,}' for size in sizes)} | Growth |")
         click.echo("|---" * (len(sizes) + 2) + "|")
         for name, times in self.rows.items():
             cells = (f"{ms:,.0f}" if ms >= 10 else f"{ms:.1f}" for ms in times)
@@ -136,6 +128,7 @@ def fill(bench: Bench, servers: int) -> list[str]:
     approved = Version.objects.filter(state="approved").order_by("pk")
     urls = dict(approved.values_list("server__name", "endpoint_key")[: servers // 10])
     bench.send("PUT", "/profiles/tenth", {"servers": [{"name": name} for name in urls]})
+    update_statistics()
     return list(urls.values())
 
 
@@ -286,11 +279,11 @@ def served() -> Iterator[str]:
 
 @click.command(help=__doc__)
 @click.option("--only", default="", metavar="REGEX", help="Time only the rows that match.")
-def main(only: str) -> None:
+@postgresql_option
+def main(only: str, postgresql: bool) -> None:
     tune_collector()  # as a web process does
-    with tempfile.TemporaryDirectory() as folder:
-        open_registry(folder)
-        bench = Bench(Path(folder), only)
+    with empty_registry(postgresql=postgresql) as folder:
+        bench = Bench(folder, only)
         bench.approve(bench.submit("com.example/fleet-0", json.loads(tools_of(0)), _FLEET.url(0)))
         os.environ["PINLEDGER_TOKEN"] = bench.tokens["olive"]
         with served() as url:

@@ -1,18 +1,26 @@
 """A real deployment holding a fleet's servers, and the CPU and memory of its processes."""
 
+import os
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
+import click
 import httpx2
 import psutil
+from django.db import connection
 
 from benchmarks.fleet import Fleet
-from tests.support.deployment import Cluster, Deployment, Embedded
+from registry.cli.startup import open_registry
+from tests.support.deployment import Cluster, Deployment, Embedded, environment
 from tests.support.services import Postgres, Redis, wait_until
 
 VETTING = dict.fromkeys(("origin", "integrity", "content", "pinning", "privilege", "removal"), "A benchmark.")
+
+postgresql_option = click.option("--postgresql", is_flag=True, help="In place of SQLite.")
 
 
 @contextmanager
@@ -20,6 +28,26 @@ def deployed(*, cluster: bool, **settings: object) -> Iterator[Deployment]:
     with ExitStack() as stack:
         deployment = Cluster(stack.enter_context(Postgres()), **settings) if cluster else Embedded(**settings)
         yield stack.enter_context(deployment)
+
+
+@contextmanager
+def empty_registry(*, postgresql: bool = False) -> Iterator[Path]:
+    """In this process, with no worker: nothing is ever connected to. Gives its data folder."""
+    with ExitStack() as stack:
+        folder = stack.enter_context(tempfile.TemporaryDirectory())
+        settings = environment(DATA_DIR=folder, BASE_URL="http://testserver", ALLOWED_NETWORKS="127.0.0.0/8")
+        if postgresql:
+            settings["PINLEDGER_DATABASE_URL"] = stack.enter_context(Postgres()).new_database_url()
+        os.environ.clear()
+        os.environ.update(settings)
+        with open_registry("always"):
+            yield Path(folder)
+
+
+def update_statistics() -> None:
+    """As autovacuum would have, had the rows come at a registry's own pace."""
+    if connection.vendor == "postgresql":
+        connection.cursor().execute("VACUUM ANALYZE")
 
 
 def processes_of(deployment: Deployment) -> list[psutil.Process]:

@@ -1,14 +1,13 @@
 """The CPU time and queries of a scrape, beside the overview page's, as the registry grows. On SQLite."""
 
 import statistics
-import tempfile
 import time
 from collections.abc import Callable
 from datetime import timedelta
 
 import click
 
-from benchmarks.pages import open_registry
+from benchmarks.harness import empty_registry
 
 _CHANGES_EACH = 5
 _GATEWAYS = 200
@@ -56,8 +55,7 @@ def cost(work: Callable[[], object]) -> str:
 
 @click.command()
 def main() -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        open_registry(folder)
+    with empty_registry():
         from django.test import Client
 
         from registry.api.metrics import exposition

@@ -1,19 +1,14 @@
-"""The CPU time of each page, with that of SQLite, and its number of queries, in a large registry."""
+"""The time of each page, and its number of queries, in a large registry."""
 
-import os
 import statistics
-import tempfile
 import time
 from datetime import timedelta
 from importlib import import_module
 from typing import Any
 
 import click
-import django
-from django.core.management import call_command
 
-from benchmarks.harness import VETTING
-from tests.support.deployment import environment
+from benchmarks.harness import VETTING, empty_registry, postgresql_option, update_statistics
 
 _BATCH = 20_000
 _TOO_SLOW_TO_REPEAT = 5_000  # ms
@@ -34,15 +29,6 @@ def tools_of(server: int, count: int, verb: str = "Fetch") -> list[dict[str, Any
         }
         for number in range(count)
     ]
-
-
-def open_registry(folder: str) -> None:
-    """On SQLite, with no worker: nothing is ever connected to."""
-    settings = environment(DATA_DIR=folder, BASE_URL="http://testserver", ALLOWED_NETWORKS="127.0.0.0/8")
-    os.environ.clear()
-    os.environ.update(settings, DJANGO_SETTINGS_MODULE="registry.settings")
-    django.setup()
-    call_command("migrate", verbosity=0)
 
 
 def fill(servers: int, events: int) -> None:
@@ -109,9 +95,9 @@ def measure(username: str, path: str, rounds: int) -> tuple[float, float, int]:
     client.force_login(User.objects.get(username=username))
     for _ in range(rounds + 1):
         with CaptureQueriesContext(connection) as queries:
-            started = time.process_time()
+            started = time.perf_counter()
             status = client.get(path).status_code
-            times.append((time.process_time() - started) * 1000)
+            times.append((time.perf_counter() - started) * 1000)
         assert status == 200, (path, status)
         if len(times) > 1 and times[-1] > _TOO_SLOW_TO_REPEAT:
             break
@@ -144,10 +130,11 @@ def report(rounds: int) -> None:
 @click.option("--servers", default=3_000, show_default=True, help="Of 20 tools each.")
 @click.option("--events", default=1_000_000, show_default=True)
 @click.option("--rounds", default=7, show_default=True)
-def main(servers: int, events: int, rounds: int) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        open_registry(folder)
+@postgresql_option
+def main(servers: int, events: int, rounds: int, postgresql: bool) -> None:
+    with empty_registry(postgresql=postgresql):
         fill(servers, events)
+        update_statistics()
         report(rounds)
 
 
