@@ -151,6 +151,7 @@ def list_tokens(output_format: str) -> None:
                 "id": token.pk,
                 "prefix": token.prefix,
                 "kind": "gateway" if token.is_gateway else "person",
+                "link": token.is_link,
                 "user": token.user.username if token.user else None,
                 "name": token.name,
                 "created": token.created_at.isoformat(timespec="seconds"),

@@ -15,6 +15,8 @@ You are signed in already. Press Ctrl-C to stop it and delete its data.
 A server to submit:  {to_try.submit_url}
 Its secret header:   {to_try.header_name}: {to_try.header_value}
 Pull as a gateway:   {to_try.curl}"""
+# They say whom a submitted package may be named to.
+_KEPT = {f"PINLEDGER_{name}" for name in ("OFFLINE", "ADVISORY_URL", "SIGSTORE_URL", "SIGSTORE_ROOT")}
 
 
 def run_demo(supervisor: Supervisor, address: Address) -> None:
@@ -36,7 +38,7 @@ def run_demo(supervisor: Supervisor, address: Address) -> None:
 
 
 def _replace_settings(folder: Path) -> None:
-    for name in [name for name in os.environ if name.startswith("PINLEDGER_")]:
+    for name in [name for name in os.environ if name.startswith("PINLEDGER_") and name not in _KEPT]:
         del os.environ[name]
     os.environ.update(
         PINLEDGER_DATA_DIR=str(folder),

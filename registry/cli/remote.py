@@ -35,7 +35,7 @@ class Registry:
             raise BadInput("Give the registry's address with --registry URL.")
         self._address, self._trust, self._token = address, trust, os.environ.get(_TOKEN, "").strip()
         if not self._token:
-            raise BadInput(f"Set {_TOKEN} to a token from the registry's Tokens page.")
+            raise BadInput(f"Set {_TOKEN} to a token from the registry's API tokens page.")
 
     def call(self, path: str, body: JsonObject | None = None) -> JsonObject:
         reply = self._send(path, body, (200, 201))

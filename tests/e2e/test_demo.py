@@ -9,7 +9,7 @@ import httpx2
 import pytest
 
 from tests.e2e import story
-from tests.support.deployment import Embedded, is_gone
+from tests.support.deployment import Embedded, environment, is_gone, pinledger
 from tests.support.services import wait_until
 
 
@@ -109,3 +109,8 @@ def test_it_ignores_the_users_settings_and_leaves_nothing_behind():
         wait_until(lambda: all(map(is_gone, children)), "the children to end")
         assert not demo.state.exists()
         assert not demo.data_dir.exists()
+
+
+def test_it_heeds_the_setting_that_keeps_it_offline():
+    ended = pinledger("demo", "--port", 0, env=environment(OFFLINE="perhaps"))
+    assert (ended.returncode, "PINLEDGER_OFFLINE" in ended.stderr) == (2, True)

@@ -53,6 +53,13 @@ def test_a_token_is_printed_alone_and_works_until_revoked(cli, revoke_by):
     assert "No tokens" in cli("token", "list").stdout
 
 
+def test_the_list_tells_a_link_from_a_gateways_token(cli):
+    cli("token", "create", "--gateway", "edge")
+    cli("token", "create", "--gateway", "ides", "--link")
+    rows = json.loads(cli("token", "list", "--format", "json").stdout)
+    assert {row["name"]: row["link"] for row in rows} == {"edge": False, "ides": True}
+
+
 def test_a_gateway_token_reads_only_the_catalog(cli):
     api = Api(cli("token", "create", "--gateway", "edge").stdout.strip())
     assert (api.get("/catalog").status_code, api.get("/servers").status_code) == (200, 403)
