@@ -1,7 +1,9 @@
 """Checks, catalog reads, notices and guards at scale, as ratios to ContextForge where it is installed."""
 
 import io
+import platform
 import resource
+import ssl
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -71,6 +73,7 @@ def main(
     peer: Path | None,
 ) -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (16_384, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+    say(f"Pinledger is on Python {platform.python_version()}, with {ssl.OPENSSL_VERSION}")
     with redirect_stdout(io.StringIO()):  # a deployment prints its logs
         for tls in (each == "https" for each in scheme):
             say(f"Over {'TLS' if tls else 'plain HTTP'}, revision {revision}")
